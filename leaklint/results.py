@@ -18,6 +18,8 @@ SCHEMA = 1
 Severity = Literal["note", "warning", "error"]
 SEVERITIES: tuple[Severity, ...] = ("note", "warning", "error")
 Outcome = Literal["found", "clean", "not checked", "not applicable", "waived"]
+Kind = Literal["holdout", "cross-validation", "search", "training", "split"]
+Basis = Literal["observed", "inferred", "suspected"]
 CLAIMS = ("new-frames", "new-patients", "known-patients", "new-sites", "future")
 
 
@@ -73,7 +75,7 @@ class Finding:
     not_measured: str | None = None
     number: int = 0  # the N of `%leaklint fix N`
     measurement: Literal["done", "running", "waiting", "none"] = "none"
-    basis: Literal["observed", "inferred", "suspected"] = "observed"
+    basis: Basis = "observed"
     evaluations: tuple[int, ...] = ()
     waiver: str | None = None
     _rows: Callable[[], Any] | None = field(default=None, repr=False, compare=False)
@@ -157,11 +159,11 @@ class Check:
 
 
 @dataclass(frozen=True)
-class Evaluation:
-    """One score, or a split that nothing has been scored on yet (`metric` is then None)."""
+class Verdict:
+    """What is known of one score, or of a split that has none yet (`metric` is then None)."""
 
     number: int
-    kind: Literal["holdout", "cross-validation", "search", "training", "split"]
+    kind: Kind
     model: str | None
     metric: str | None
     reported: float | None
@@ -195,7 +197,7 @@ class Report:
     """What leaklint found, checked and could not check. Findings are ranked by harm."""
 
     findings: tuple[Finding, ...] = ()
-    evaluations: tuple[Evaluation, ...] = ()
+    evaluations: tuple[Verdict, ...] = ()
     not_checked: tuple[NotChecked, ...] = ()
     waived: tuple[Finding, ...] = ()
     claim: str = "new-patients"

@@ -1,0 +1,55 @@
+"""Run the rules on one evaluation. Pure, so that it can run in a worker."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from leaklint.declaration import Declaration
+from leaklint.errors import InputError
+from leaklint.results import Check, NotChecked, Outcome
+from leaklint.rules import all_rules
+from leaklint.rules.rule import Case, Hit, Rule, Skipped
+from leaklint.study.evaluation import Evaluation
+from leaklint.study.units import Units, units_of
+
+
+@dataclass(frozen=True)
+class Judgement:
+    hits: Mapping[str, tuple[Hit, ...]]
+    checks: tuple[Check, ...]
+    not_checked: tuple[NotChecked, ...]
+    units: Units
+
+
+def judge(
+    evaluation: Evaluation, declaration: Declaration, select: Collection[str] | None = None
+) -> Judgement:
+    """What each selected rule says: found, clean, or not checked and why."""
+    units = units_of(evaluation.cohort, declaration)
+    hits: dict[str, tuple[Hit, ...]] = {}
+    case = Case(evaluation, declaration, units, hits)
+    place = next(iter(evaluation.score_at or evaluation.split_at), None)
+    checks, not_checked = [], [NotChecked(problem, None, place) for problem in units.problems]
+    for name, rule in all_rules().items():
+        if select is not None and name not in select:
+            checks.append(Check(name, "not checked", "not selected"))
+            continue
+        results = _run(rule, case)
+        skips = [result for result in results if isinstance(result, Skipped)]
+        gaps = [skip for skip in skips if skip.outcome == "not checked"]
+        not_checked += [NotChecked(gap.reason, name, place) for gap in gaps]
+        hits[name] = tuple(result for result in results if isinstance(result, Hit))
+        skip = next(iter(gaps or skips), None)
+        outcome: Outcome = "found" if hits[name] else skip.outcome if skip else "clean"
+        checks.append(Check(name, outcome, skip.reason if skip else None))
+    return Judgement(hits, tuple(checks), tuple(not_checked), units)
+
+
+def _run(rule: Rule, case: Case) -> list[Hit | Skipped]:
+    try:
+        return list(rule.check(case))
+    except InputError as error:
+        return [Skipped(str(error))]
+    except Exception as error:  # its text may quote the data, so only its type is passed on
+        return [Skipped(f"a fault in leaklint ({type(error).__name__})")]

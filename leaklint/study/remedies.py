@@ -1,0 +1,100 @@
+"""What an honest counterpart changes. Rules name a remedy, and `measure` carries it out.
+
+Arrays have one entry for each row of the cohort.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+from leaklint.study.evaluation import Positions
+
+
+@dataclass(frozen=True)
+class Refit:
+    """Learn these statistics from the training rows alone."""
+
+    keys: frozenset[int]
+
+
+@dataclass(frozen=True)
+class ReuseTrainingFit:
+    """Apply what was learned from the training rows, in place of these statistics."""
+
+    keys: frozenset[int]
+
+
+@dataclass(frozen=True, eq=False)
+class Regroup:
+    """Split anew, at the same sizes, keeping each group on one side. A row of -1 stands alone."""
+
+    groups: Positions
+    unit: str  # plural, such as "patients" or "copies"
+
+
+@dataclass(frozen=True, eq=False)
+class SplitForward:
+    """Train on the past and score the future, within each group if there are groups."""
+
+    times: NDArray[Any]  # floats, NaN where unknown
+    groups: Positions | None = None
+
+
+@dataclass(frozen=True)
+class ResampleInside:
+    """Resample the training rows only, and score real rows."""
+
+    key: int
+
+
+@dataclass(frozen=True)
+class DropInputs:
+    """Fit without the inputs that come from these columns or pass through these windows."""
+
+    columns: frozenset[str] = frozenset()
+    windows: frozenset[int] = frozenset()
+
+
+@dataclass(frozen=True, eq=False)
+class DropTrainingRows:
+    """Fit without these rows."""
+
+    rows: tuple[Positions, ...]  # for each fold
+
+
+@dataclass(frozen=True, eq=False)
+class RegroupInside:
+    """Keep each group on one side of the inner folds; the outer ones stay as they are."""
+
+    groups: Positions
+
+
+@dataclass(frozen=True)
+class ChooseElsewhere:
+    """Make the choice on other rows than those that are scored."""
+
+    key: int
+
+
+@dataclass(frozen=True)
+class ScoreIndependentRows:
+    """Score only the rows whose reference owes nothing to the model."""
+
+    key: int
+
+
+Remedy = (
+    Refit
+    | ReuseTrainingFit
+    | Regroup
+    | SplitForward
+    | ResampleInside
+    | DropInputs
+    | DropTrainingRows
+    | RegroupInside
+    | ChooseElsewhere
+    | ScoreIndependentRows
+)
