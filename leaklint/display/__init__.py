@@ -1,0 +1,1 @@
+"""Everything that leaklint shows. Views render a `Report`, and compute nothing of their own."""

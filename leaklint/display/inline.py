@@ -23,25 +23,25 @@ def bundle(
     asides = [f"leaklint: {notice}" for notice in notices]
     if rules := dict.fromkeys(found.rule for found in retired):
         asides.append(f"leaklint: no longer reported here: {', '.join(rules)}")
-    markup = [*map(_finding, findings), *map(_aside, asides)]
+    markup = [*map(finding, findings), *map(_aside, asides)]
     return {
         "text/plain": "\n".join(filter(None, [text.findings(findings), *asides])),
         "text/html": "".join(markup) or "<span></span>",
     }
 
 
-def _finding(found: Finding) -> str:
+def finding(found: Finding) -> str:
     lines = [f"<b>{html(text.label(found))}</b> {html(text.fact(found))}"]
     if found.severity == "note":
         place = f"{found.locations[0]} · " if found.locations else ""
-        lines.append(_muted(place + text.brief(found)))
+        lines.append(muted(place + text.brief(found)))
     else:
         lines += [
-            f"{_muted(str(place))} <code>{html(text.code(place))}</code>"
+            f"{muted(str(place))} <code>{html(text.code(place))}</code>"
             for place in text.shown_locations(found)
         ]
         if state := text.measurement(found):
-            lines.append(f"<b>{html(state)}</b>" if found.size else _muted(state))
+            lines.append(f"<b>{html(state)}</b>" if found.size else muted(state))
         lines.append(html(text.advice(found)))
     rgb = RGB[found.severity]
     style = (
@@ -53,10 +53,10 @@ def _finding(found: Finding) -> str:
 
 
 def _aside(line: str) -> str:
-    return f"<div>{_muted(line)}</div>"
+    return f"<div>{muted(line)}</div>"
 
 
-def _muted(words: str) -> str:
+def muted(words: str) -> str:
     return f'<span style="opacity:0.75">{html(words)}</span>'
 
 

@@ -6,8 +6,18 @@ from collections.abc import Iterable, Sequence
 from textwrap import dedent, fill, indent, shorten
 from typing import TYPE_CHECKING
 
-from leaklint.display.figures import count, number, written
-from leaklint.results import Finding, Location, NotChecked, Report, Size, Verdict
+from leaklint.display.figures import count, decimals, number, written
+from leaklint.results import (
+    Clustering,
+    Finding,
+    FittedStep,
+    Location,
+    NotChecked,
+    Report,
+    Side,
+    Size,
+    Verdict,
+)
 
 if TYPE_CHECKING:
     from leaklint.rules.rule import Rule
@@ -37,21 +47,17 @@ def findings(found: Iterable[Finding]) -> str:
     return "\n\n".join(map(finding, found))
 
 
-def report(whole: Report) -> str:
+def report(whole: Report, most: int | None = None) -> str:
     """What was found, what was checked and clean, and what was not checked."""
-    scores = [f"{title(verdict)}: {scores_of(verdict)}" for verdict in whole.evaluations]
-    if len(scores) > MOST_SCORES:
-        scores = [f"{len(scores) - MOST_SCORES:,} earlier ones, then:", *scores[-MOST_SCORES:]]
-    clean = ", ".join(clean_rules(whole))
+    scores = [evaluation(verdict) for verdict in reversed(whole.evaluations)]
+    clean = fill(", ".join(clean_rules(whole)), WIDTH, break_on_hyphens=False)
     parts = [
         f"leaklint: {summary(whole)}\n{claim(whole)}",
-        findings(whole.findings),
-        _section("evaluations", scores),
-        _section("waived", [f"{label(f)} {f.message}: {waiver(f)}" for f in whole.waived]),
-        _section(
-            "checked and clean", [fill(clean, WIDTH, break_on_hyphens=False)] if clean else []
-        ),
-        _section("not checked", gaps(whole.not_checked)),
+        *at_most([finding(found) for found in whole.findings], most),
+        _section("evaluations, the latest first", at_most(scores, most or MOST_SCORES)),
+        _section("waived", at_most([waived(found) for found in whole.waived], most)),
+        _section("checked and clean", clean.splitlines()),
+        _section("not checked", at_most(gaps(whole.not_checked), most)),
     ]
     return "\n\n".join(filter(None, parts))
 
@@ -134,8 +140,8 @@ def brief(found: Finding) -> str:
     return "; ".join(filter(None, [state, advice(found)]))
 
 
-def waiver(found: Finding) -> str:
-    return found.waiver or "no reason given"
+def waived(found: Finding) -> str:
+    return f"{label(found)} {found.message}; waived: {found.waiver or 'no reason given'}"
 
 
 def summary(whole: Report) -> str:
@@ -169,6 +175,10 @@ def title(verdict: Verdict) -> str:
     return f"{verdict.location} {what}" if verdict.location else what
 
 
+def evaluation(verdict: Verdict) -> str:
+    return f"{title(verdict)}: {scores_of(verdict)}"
+
+
 def scores_of(verdict: Verdict) -> str:
     if verdict.size:
         return size(verdict.size)
@@ -182,7 +192,8 @@ def clean_rules(whole: Report) -> list[str]:
     """The rules that were clean wherever they applied."""
     checks = [check for verdict in whole.evaluations for check in verdict.checks]
     other = {check.rule for check in checks if check.outcome not in ("clean", "not applicable")}
-    other |= {item.rule or "" for item in (*whole.findings, *whole.waived, *whole.not_checked)}
+    other |= {found.rule for found in (*whole.findings, *whole.waived)}
+    other |= {gap.rule for gap in whole.not_checked if gap.rule}
     return sorted({check.rule for check in checks if check.outcome == "clean"} - other)
 
 
@@ -199,9 +210,61 @@ def gaps(not_checked: Iterable[NotChecked]) -> list[str]:
     return lines
 
 
+def at_most(lines: Sequence[str], most: int | None) -> list[str]:
+    shown = list(lines[:most])
+    return shown if len(shown) == len(lines) else [*shown, more(len(lines) - len(shown))]
+
+
+def more(left_out: int) -> str:
+    return f"and {left_out:,} more, which %leaklint export FILE lists"
+
+
+def interval(low: float, high: float) -> str:
+    places = max(decimals(high - low), decimals(low, high))
+    return f"{number(low, places)} to {number(high, places)}"
+
+
+def days(side: Side) -> str:
+    return f"day {side.days[0]:,.0f} to {side.days[1]:,.0f}" if side.days else ""
+
+
+def seen(step: FittedStep) -> str:
+    """Whether a fitted step saw held-out rows."""
+    if not step.held_out_rows_seen:
+        return "saw no held-out rows"
+    return (
+        f"saw {count(step.held_out_rows_seen, 'held-out row')}" + " with labels" * step.used_labels
+    )
+
+
+def split(verdict: Verdict) -> str:
+    """The sizes of an evaluation's folds."""
+    train = _span([fold.train.rows for fold in verdict.folds])
+    test = _span([fold.test.rows for fold in verdict.folds])
+    folds = f"{len(verdict.folds):,} folds of " * (len(verdict.folds) > 1)
+    return f"{folds}{train} training and {test} held-out rows"
+
+
+def _span(amounts: Sequence[int]) -> str:
+    low, high = min(amounts), max(amounts)
+    return f"{low:,}" if low == high else f"{low:,} to {high:,}"
+
+
+def clustering(found: Clustering) -> str:
+    figures = {
+        "within-patient correlation": found.correlation,
+        "design effect": found.design_effect,
+        "row-weighted score": found.row_weighted,
+        "patient-weighted score": found.group_weighted,
+    }
+    known = [f"{name} {number(value)}" for name, value in figures.items() if value is not None]
+    rows = f"{count(found.rows, 'held-out row')} from {count(found.patients, 'patient')}"
+    return "; ".join([rows, *known]) + "."
+
+
 def _few(places: Sequence[str]) -> str:
-    more = f" and {len(places) - MOST_LINES:,} more" if len(places) > MOST_LINES else ""
-    return ", ".join(places[:MOST_LINES]) + more
+    rest = f" and {len(places) - MOST_LINES:,} more" if len(places) > MOST_LINES else ""
+    return ", ".join(places[:MOST_LINES]) + rest
 
 
 def _section(heading: str, lines: Sequence[str]) -> str:

@@ -1,0 +1,146 @@
+"""The part of a report that one view shows. This is what keeps a large study's panel small."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from leaklint.display import text
+from leaklint.display.figures import number, written
+from leaklint.results import Finding, FittedStep, FoldSummary, Report, Size, Verdict
+
+MOST_FOLDS = 10
+MOST_STEPS = 12
+MOST_SIZES = 8
+
+
+class Tile(NamedTuple):
+    name: str
+    value: str
+    detail: str
+    tone: str
+
+
+@dataclass(frozen=True)
+class Focus:
+    """A report, seen through the reader's choice of an evaluation, a finding and a fold."""
+
+    report: Report
+    evaluations: Sequence[Verdict]  # those to choose from
+    verdict: Verdict | None
+    findings: Sequence[Finding]
+    finding: Finding | None
+    fold: int | None  # folds count from 1
+
+    @property
+    def folds(self) -> dict[int, FoldSummary]:
+        """The chosen fold; or else a few, evenly spread, with the one that shares most patients."""
+        folds = dict(enumerate(self.verdict.folds if self.verdict else (), 1))
+        if self.fold:
+            return {self.fold: folds[self.fold]}
+        if len(folds) <= MOST_FOLDS:
+            return folds
+        spread = [1 + i * (len(folds) - 1) // (MOST_FOLDS - 1) for i in range(MOST_FOLDS)]
+        worst = max(folds, key=lambda n: folds[n].shared_patients or 0)
+        spread.remove(min(spread, key=lambda n: abs(n - worst)))
+        return {n: folds[n] for n in sorted([*spread, worst])}
+
+    @property
+    def sampling(self) -> str:
+        """Says so when the charts leave folds out."""
+        total = len(self.verdict.folds) if self.verdict else 0
+        if self.fold or total <= MOST_FOLDS:
+            return ""
+        return f"The charts show {MOST_FOLDS} of {total:,} folds, evenly spread."
+
+    @property
+    def tiles(self) -> list[Tile]:
+        """The shown evaluation's headline figures."""
+        verdict = self.verdict
+        if verdict is None or verdict.reported is None:
+            return []
+        reported = f"Reported {verdict.metric}"
+        size = verdict.size
+        if size is None:
+            tile = Tile(reported, number(verdict.reported), "", "")
+            if verdict.honest is not None and verdict.findings:
+                return [tile, Tile("Honest", number(verdict.honest), "all leaks mended", "honest")]
+            return [tile, *self._unsized(verdict)]
+        figures = written(size)
+        detail = f"about {figures.interval}{text.caveat(size)}"
+        return [
+            Tile(reported, figures.reported, "as the notebook has it", ""),
+            Tile("Honest", figures.honest, size.method, "honest"),
+            Tile("Leak", figures.leak, detail, "leak" if size.real and size.leak > 0 else ""),
+        ]
+
+    def _unsized(self, verdict: Verdict) -> list[Tile]:
+        found = [f for f in self.report.findings if f.number in verdict.findings]
+        if not found:
+            outcomes: list[str] = [check.outcome for check in verdict.checks]
+            kinds = ("clean", "not checked", "waived")
+            detail = ", ".join(f"{n} {kind}" for kind in kinds if (n := outcomes.count(kind)))
+            return [Tile("Leaks", "none found", f"checks: {detail or 'none ran'}", "words")]
+        if any(f.measurement == "running" for f in found):
+            return [Tile("Honest", "measuring…", "", "words")]
+        return [Tile("Honest", "not measured", "each finding says why", "words")]
+
+    @property
+    def steps(self) -> list[FittedStep]:
+        """The fitted steps in order. Of too many, the model and those that saw held-out rows."""
+        steps = self.verdict.steps if self.verdict else ()
+        ranked = sorted(
+            range(len(steps)), key=lambda i: (i != len(steps) - 1, not steps[i].held_out_rows_seen)
+        )
+        return [steps[i] for i in sorted(ranked[:MOST_STEPS])]
+
+    @property
+    def reaching(self) -> list[Finding]:
+        """The shown findings that bear on the shown evaluation."""
+        numbers = self.verdict.findings if self.verdict else ()
+        candidates = [self.finding] if self.finding else self.findings
+        return [found for found in candidates if found.number in numbers]
+
+    @property
+    def sizes(self) -> list[tuple[str, Size]]:
+        """The measured leaks in the shown evaluation, each with its name."""
+        if self.verdict is None:
+            return []
+        sizes = [
+            (f"{found.number}. {found.rule}", self.verdict.sizes[found.number])
+            for found in self.reaching
+            if found.number in self.verdict.sizes
+        ][:MOST_SIZES]
+        if self.verdict.size and not self.finding and len(sizes) != 1:
+            sizes.append(("all mended together", self.verdict.size))
+        return sizes
+
+
+def focus_on(
+    report: Report,
+    evaluation: int | None = None,
+    finding: int | None = None,
+    fold: int | None = None,
+) -> Focus:
+    """A choice that the report no longer holds is dropped: cells are rerun under a live panel."""
+    picked = next((found for found in report.findings if found.number == finding), None)
+    evaluations = [v for v in report.evaluations if not picked or picked.number in v.findings]
+    chosen = next((verdict for verdict in evaluations if verdict.number == evaluation), None)
+    verdict = chosen or next(iter(by_harm(report, evaluations)), None)
+    findings = [f for f in report.findings if not chosen or f.number in chosen.findings]
+    if not (verdict and fold and 1 <= fold <= len(verdict.folds)):
+        fold = None
+    return Focus(report, evaluations, verdict, findings, picked, fold)
+
+
+def by_harm(report: Report, evaluations: Sequence[Verdict]) -> list[Verdict]:
+    """Held-out scores first, by their worst finding and its size in them, then the latest."""
+    rank = {found.number: place for place, found in enumerate(report.findings)}
+
+    def key(verdict: Verdict) -> tuple[bool, int, float, int]:
+        worst = min((rank.get(n, len(rank)) for n in verdict.findings), default=len(rank))
+        harm = max((size.harm for size in verdict.sizes.values()), default=0.0)
+        return verdict.kind in ("training", "split"), worst, -harm, -verdict.number
+
+    return sorted(evaluations, key=key)
