@@ -222,7 +222,7 @@ class _Summary:
             number=0,
             kind=evaluation.kind,
             model=evaluation.model,
-            metric=evaluation.metric.name if evaluation.metric else None,
+            metric=evaluation.metric.label if evaluation.metric else None,
             reported=evaluation.reported,
             location=self.redacted(next(iter(evaluation.score_at or evaluation.split_at), None)),
             supports=composition.supports(evaluation, declaration, units),

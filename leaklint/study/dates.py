@@ -49,8 +49,16 @@ class Times:
         """Where the times come from, for a message."""
         return f"column {self.column}{', guessed' * self.guessed}"
 
+    def incomparable(self, other: Times) -> str | None:
+        """Why these times cannot be set against those of another column."""
+        if problem := self.problem or other.problem:
+            return problem
+        if self._is_calendar != other._is_calendar:
+            return f"of columns {self.column} and {other.column}, one holds dates and one numbers"
+        return None
+
     @cached_property
-    def is_calendar(self) -> bool:
+    def _is_calendar(self) -> bool:
         """Whether these are dates, as opposed to numbers from an origin that nobody stated."""
         return are_dates(self.written) or _are_compact_dates(self.written)
 

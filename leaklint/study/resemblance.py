@@ -59,14 +59,14 @@ def _some_groups(codes: Positions) -> Positions:
     if len(rows) <= 20 * _PAIRS:
         return rows
     sizes = np.bincount(codes[rows])
-    enough = np.searchsorted(np.cumsum(sizes - 1), 10 * _PAIRS)
+    enough = int(np.searchsorted(np.cumsum(sizes - 1), 10 * _PAIRS))
     return rows[codes[rows] <= max(enough, 30)]
 
 
 def _distances(values: pd.Series) -> NDArray[np.float64]:
     """From each row to its partner and to its yardstick, in ranks or in mismatches."""
     if values.dtype.kind in "iuf":
-        row, *others = values.rank(na_option="top").to_numpy(float).reshape(3, -1)
-        return np.abs(np.array(others) - row)
-    row, *others = pd.factorize(values.astype(str))[0].reshape(3, -1)
-    return np.not_equal(others, row).astype(float)
+        ranks = values.rank(na_option="top").to_numpy(float).reshape(3, -1)
+        return np.asarray(np.abs(ranks[1:] - ranks[0]))
+    codes = pd.factorize(values.astype(str))[0].reshape(3, -1)
+    return np.asarray(codes[1:] != codes[0], float)
