@@ -1,8 +1,5 @@
-import { parse, View as VegaView } from "vega";
+import { logger, parse, View as VegaView } from "vega";
 import { compile, type TopLevelSpec } from "vega-lite";
-import type { View } from "./messages";
-
-const NARROW = 380;
 
 /** One chart's place in the panel. It is drawn again only when its spec or its width changes. */
 export class Chart {
@@ -14,23 +11,21 @@ export class Chart {
     readonly onFold: (fold: number) => void,
   ) {}
 
-  draw(spec: object, config: View["config"]): void {
+  draw(spec: object, config: object): void {
     const width = this.element.clientWidth;
     const sized = {
       ...spec,
       width,
       autosize: { type: "fit-x", contains: "padding" },
-      config: {
-        ...config,
-        text: { ...config.text, limit: width - 8 },
-        legend: { ...config.legend, columns: width < NARROW ? 3 : 0 },
-      },
+      config: { ...config, style: { caption: { limit: width - 8 } } },
     };
     const key = JSON.stringify(sized);
     if (width === 0 || key === this.#drawn) return;
     this.#drawn = key;
     this.close();
-    this.#view = new VegaView(parse(compile(sized as TopLevelSpec).spec), {
+    // Silent, or Vega-Lite warns of every chart that it cannot fit a height it was not asked to.
+    const compiled = compile(sized as TopLevelSpec, { logger: logger() });
+    this.#view = new VegaView(parse(compiled.spec), {
       renderer: "svg",
       container: this.element,
       hover: true,

@@ -14,7 +14,7 @@ export type Request =
 export interface View {
   html: string;
   specs: Record<string, object>;
-  config: { text: object; legend: object };
+  config: object;
 }
 
 export interface Reply {

@@ -120,14 +120,16 @@ export class Panel extends HTMLElement {
     }
   }
 
-  #pressed({ dataset, value }: HTMLButtonElement): void {
+  #pressed(button: HTMLButtonElement): void {
+    const { dataset, value } = this.#used(button);
     if (dataset.choose) this.#toggle(dataset.choose as keyof Choice, Number(value));
     else if (dataset.action === "everything") this.#choose({});
     else if (dataset.action === "measure") this.#ask({ type: "measure" });
     else if (dataset.action === "fix") this.#fix(Number(value));
   }
 
-  async #selected({ dataset, value }: HTMLSelectElement): Promise<void> {
+  async #selected(menu: HTMLSelectElement): Promise<void> {
+    const { dataset, value } = this.#used(menu);
     if (dataset.declare) {
       await this.#ask({ type: "declare", keywords: { [dataset.declare]: value } });
       this.refresh(); // also when it was refused, to put the menu back
@@ -135,6 +137,14 @@ export class Panel extends HTMLElement {
       const chosen = value ? Number(value) : undefined;
       this.#choose({ ...this.#choice, fold: undefined, [dataset.choose]: chosen });
     }
+  }
+
+  /** The panel is taller than the screen, so what it has to say appears under the control. */
+  #used<Control extends HTMLElement>(control: Control): Control {
+    const top = control.getBoundingClientRect().bottom - this.getBoundingClientRect().top;
+    this.#status.style.top = `${top}px`;
+    this.#status.replaceChildren();
+    return control;
   }
 
   #toggle(what: keyof Choice, number: number): void {
@@ -151,6 +161,7 @@ export class Panel extends HTMLElement {
     if (code === undefined || !this.#link) return;
     if (insertBelow(this, code, this.#link.model)) {
       this.#say(`The fix for finding ${number} is in a new cell below. It has not been run.`);
+      requestAnimationFrame(() => this.scrollIntoView({ block: "end", behavior: "smooth" }));
       return;
     }
     const listing = document.createElement("pre");

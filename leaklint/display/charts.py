@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from leaklint.display import forms, text
-from leaklint.display.figures import count, number, written
+from leaklint.display.figures import count, decimals, number, written
 from leaklint.display.focus import Focus
-from leaklint.display.forms import BLUE, GREY, VERMILLION, Spec
+from leaklint.display.forms import BLUE, GREY, SLATE, VERMILLION, Spec
 from leaklint.results import Clustering, FittedStep, FoldSummary, PatientBand, Side, Size, plain
 
 MOST_BANDS = 40
@@ -19,9 +19,9 @@ MOST_BINS = 20
 MOST_TICKS = 40
 
 SIDES = (("training", GREY), ("held out", BLUE))
-PATIENTS = (("training only", GREY), ("both sides", VERMILLION), ("held out only", BLUE))
-CLASS_COLOURS = ("#56b4e9", "#f0e442", "#cc79a7", "#009e73", "#e69f00", GREY)
-DARK_COLOURS = (BLUE, VERMILLION, "#009e73")
+PATIENTS = (("training", GREY), ("on both sides", VERMILLION), ("held out", BLUE))
+CLASS_COLOURS = ("#d3cbec", "#6f5bb0", "#8fd3c1", "#00785a", "#f0d58a", GREY)
+DARK_COLOURS = (BLUE, VERMILLION, "#6f5bb0", "#00785a")
 
 Row = dict[str, Any]
 Folds = Mapping[int, FoldSummary]
@@ -78,15 +78,13 @@ def _leak_sizes(sizes: Sequence[tuple[str, Size]]) -> Iterator[Chart]:
             }
         )
         leaks += [
-            {"line": line, "part": "one fold", "value": leak, "tip": number(leak, signed=True)}
+            {"line": line, "part": "per fold", "value": leak, "tip": number(leak, signed=True)}
             for leak in _quantiles(size.folds)
         ]
     alt = ". ".join(f"{name}: {text.size(size)}" for name, size in sizes)
     ends = forms.dumbbells((("as reported", VERMILLION), ("honest", BLUE)))
     yield Chart("scores", f"Reported against honest {sizes[0][1].metric}", alt, ends, scores)
-    palette = _used(
-        (("leak", VERMILLION), ("within error bar", BLUE), ("one fold", "#8494a5")), leaks
-    )
+    palette = _used((("leak", VERMILLION), ("within error bar", BLUE), ("per fold", SLATE)), leaks)
     form = forms.intervals(palette, "leak (positive flatters)", zero=True)
     yield Chart("leaks", "The leak and its interval", alt, form, leaks)
 
@@ -133,9 +131,9 @@ def _by_fold(
         for row in _stack(zip(palette, parts, strict=True)):
             amount = row["end"] - row["start"]
             mark = f"{amount:,}"
-            tip = f"fold {fold}: {mark} {name} {row['part']}"
-            mark *= amount / longest > 0.03 * len(mark) + 0.02  # only where it fits
-            rows.append({**row, "fold": fold, "lane": f"fold {fold}", "tip": tip, "mark": mark})
+            tip = f"fold {fold}, {row['part']}: {mark} {name}"
+            mark *= amount / longest > 0.028 * len(mark) + 0.02  # only where it fits
+            rows.append(row | _lane(fold) | {"tip": tip, "mark": mark})
     yield Chart(name, title, _tips(rows), forms.lanes(palette, name), rows)
 
 
@@ -151,12 +149,13 @@ def _classes(sides: Sequence[tuple[int, str, Side]]) -> Iterator[Chart]:
         amounts = [*side.classes[:named], sum(side.classes[named:])]
         shares = [amount / sum(amounts) for amount in amounts]
         for row in _stack(zip(palette, shares, strict=False)):
-            share, lane = row["end"] - row["start"], f"{fold} {part}"
-            tip = f"fold {lane}: {share:.1%} {row['part']}"
-            mark = f"{share:.0%}" * (share > 0.14)
-            rows.append({**row, "fold": fold, "lane": lane, "tip": tip, "mark": mark})
-    form = forms.lanes(palette, "share of rows (classes in sort order)", ".0%", 16)
-    yield Chart("classes", "Class balance", _tips(rows), form, rows)
+            share = row["end"] - row["start"]
+            tip = f"fold {fold} {part}: {share:.1%} {row['part']}"
+            implied = classes == 2 and row["part"] == names[0]
+            mark = f"{share:.0%}" * (share > 0.09 and not implied)
+            rows.append(row | _lane(fold) | {"side": part, "tip": tip, "mark": mark})
+    title = "Class balance, training above held out"
+    yield Chart("classes", title, _tips(rows), forms.lanes(palette, None, paired=True), rows)
 
 
 def _by_side(
@@ -165,12 +164,13 @@ def _by_side(
     # A side that lies within one day would have no width.
     least = max((end for *_, end, _ in spans), default=0) / 200 or 1
     rows = [
-        {"fold": fold, "lane": f"{fold} {part}", "part": part, "tip": f"fold {fold} {part}: {tip}"}
+        _lane(fold)
+        | {"side": part, "part": part, "tip": f"fold {fold} {part}: {tip}"}
         | {"start": start, "end": max(end, start + least)}
         for fold, part, start, end, tip in spans
     ]
     if rows:
-        yield Chart(name, title, _tips(rows), forms.lanes(SIDES, axis, step=16), rows)
+        yield Chart(name, title, _tips(rows), forms.lanes(SIDES, axis, paired=True), rows)
 
 
 def _patient_map(bands: Sequence[PatientBand], folds: Folds) -> Iterator[Chart]:
@@ -188,10 +188,10 @@ def _patient_map(bands: Sequence[PatientBand], folds: Folds) -> Iterator[Chart]:
                 last = rows[-1] if rows else {}
                 if (last.get("end"), last.get("part")) == (row["start"], row["part"]):
                     row["start"] = rows.pop()["start"]
-                tip = f"fold {fold}: {count(row['end'] - row['start'], 'patient')} {row['part']}"
-                rows.append({**row, "fold": fold, "lane": f"fold {fold}", "tip": tip})
+                tip = f"fold {fold}, {row['part']}: {count(row['end'] - row['start'], 'patient')}"
+                rows.append(row | _lane(fold) | {"tip": tip})
             start += sum(band.patients for band in merged)
-    crossing = any(row["part"] == "both sides" for row in rows)
+    crossing = any(row["part"] == "on both sides" for row in rows)
     alt = (
         f"The side that {count(sum(band.patients for band in bands), 'patient')} take in each "
         f"fold: {'some are' if crossing else 'none is'} on both sides of a fold shown"
@@ -220,11 +220,13 @@ def _clustering(found: Clustering | None, metric: str) -> Iterator[Chart]:
         form = forms.bars((("nominal", GREY), ("effective", BLUE)), "sample size")
         yield Chart("effective", "Effective sample size", _tips(rows), form, rows)
     if found.naive_interval and found.patient_interval:
-        palette = (("row-level", "#8494a5"), ("patient-level", BLUE))
-        spans = zip(palette, (found.naive_interval, found.patient_interval), strict=True)
+        palette = (("row-level", SLATE), ("patient-level", BLUE))
+        ends = (found.naive_interval, found.patient_interval)
+        places = decimals(*ends[0]) + 1
+        spans = zip(palette, ends, strict=True)
         rows = [
             {"line": line, "start": span[0], "end": span[1], "value": found.row_weighted}
-            | dict.fromkeys(("label", "tip"), f"{part}: {text.interval(*span)}")
+            | dict.fromkeys(("label", "tip"), f"{part}: {text.interval(*span, places)}")
             | {"part": part}
             for line, ((part, _), span) in enumerate(spans)
         ]
@@ -262,6 +264,10 @@ def _path(steps: Sequence[FittedStep]) -> Iterator[Chart]:
     if rows:
         form = forms.bars(palette, "rows that the step learned from")
         yield Chart("path", "Fitted steps, in order", _tips(rows), form, rows)
+
+
+def _lane(fold: int) -> Row:
+    return {"fold": fold, "lane": f"fold {fold}"}
 
 
 def _stack(amounts: Iterable[tuple[tuple[str, str], float]], start: float = 0) -> Iterator[Row]:

@@ -15,9 +15,8 @@ def decimals(*scales: float) -> int:
     scale = max((abs(value) for value in scales if math.isfinite(value)), default=0.0)
     if scale < 10**-MOST_DECIMALS:
         return 2
-    if 0.05 <= scale < 1:
-        return 2
-    return min(max(1 - math.floor(math.log10(scale)), 0), MOST_DECIMALS)
+    places = math.ceil(-math.log10(scale / 5) - 1e-9)
+    return min(max(places, 2 if scale < 1 else 0), MOST_DECIMALS)
 
 
 def number(value: float, places: int | None = None, *, signed: bool = False) -> str:
@@ -47,11 +46,7 @@ class Written:
 
 
 def written(size: Size) -> Written:
-    places = max(decimals(size.leak or size.high - size.low), decimals(size.reported))
-    # A leak that is nothing beside its error bar needs no more digits than the bar does.
-    places = min(
-        places, max(decimals(size.leak, size.high - size.low) + 1, decimals(size.reported))
-    )
+    places = max(decimals(size.leak, size.high - size.low), decimals(size.reported))
     return Written(
         number(size.reported, places),
         number(size.honest, places),

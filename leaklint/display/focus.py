@@ -9,10 +9,9 @@ from typing import NamedTuple
 from leaklint.display import text
 from leaklint.display.figures import number, written
 from leaklint.results import Finding, FittedStep, FoldSummary, Report, Size, Verdict
+from leaklint.rules import all_rules
 
-MOST_FOLDS = 10
-MOST_STEPS = 12
-MOST_SIZES = 8
+MOST_LINES = 10
 
 
 class Tile(NamedTuple):
@@ -32,6 +31,7 @@ class Focus:
     findings: Sequence[Finding]
     finding: Finding | None
     fold: int | None  # folds count from 1
+    most: int = MOST_LINES  # folds, steps or sizes in one chart
 
     @property
     def folds(self) -> dict[int, FoldSummary]:
@@ -39,20 +39,25 @@ class Focus:
         folds = dict(enumerate(self.verdict.folds if self.verdict else (), 1))
         if self.fold:
             return {self.fold: folds[self.fold]}
-        if len(folds) <= MOST_FOLDS:
+        if len(folds) <= self.most:
             return folds
-        spread = [1 + i * (len(folds) - 1) // (MOST_FOLDS - 1) for i in range(MOST_FOLDS)]
+        spread = [1 + i * (len(folds) - 1) // (self.most - 1) for i in range(self.most)]
         worst = max(folds, key=lambda n: folds[n].shared_patients or 0)
         spread.remove(min(spread, key=lambda n: abs(n - worst)))
         return {n: folds[n] for n in sorted([*spread, worst])}
 
     @property
     def sampling(self) -> str:
-        """Says so when the charts leave folds out."""
-        total = len(self.verdict.folds) if self.verdict else 0
-        if self.fold or total <= MOST_FOLDS:
+        """Says so when the charts leave something out."""
+        if self.verdict is None:
             return ""
-        return f"The charts show {MOST_FOLDS} of {total:,} folds, evenly spread."
+        amounts = {
+            "folds": 0 if self.fold else len(self.verdict.folds),
+            "fitted steps": len(self.verdict.steps),
+            "sizes": sum(found.number in self.verdict.sizes for found in self.reaching),
+        }
+        cut = [f"{self.most} of {n:,} {what}" for what, n in amounts.items() if n > self.most]
+        return f"The charts show {', '.join(cut)}, the worst among them." if cut else ""
 
     @property
     def tiles(self) -> list[Tile]:
@@ -76,7 +81,9 @@ class Focus:
         ]
 
     def _unsized(self, verdict: Verdict) -> list[Tile]:
-        found = [f for f in self.report.findings if f.number in verdict.findings]
+        if verdict.kind == "training":
+            return [Tile("Honest", "unknown", "no rows were held out", "words")]
+        found = [f for f in self.report.findings if f.number in verdict.findings and _leaks(f)]
         if not found:
             outcomes: list[str] = [check.outcome for check in verdict.checks]
             kinds = ("clean", "not checked", "waived")
@@ -93,14 +100,23 @@ class Focus:
         ranked = sorted(
             range(len(steps)), key=lambda i: (i != len(steps) - 1, not steps[i].held_out_rows_seen)
         )
-        return [steps[i] for i in sorted(ranked[:MOST_STEPS])]
+        return [steps[i] for i in sorted(ranked[: self.most])]
 
     @property
     def reaching(self) -> list[Finding]:
-        """The shown findings that bear on the shown evaluation."""
+        """The shown leaks that bear on the shown evaluation."""
         numbers = self.verdict.findings if self.verdict else ()
         candidates = [self.finding] if self.finding else self.findings
-        return [found for found in candidates if found.number in numbers]
+        return [found for found in candidates if found.number in numbers and _leaks(found)]
+
+    @property
+    def can_measure(self) -> bool:
+        """Whether a finding waits, or was measured only for other scores than the shown one."""
+        sizes = self.verdict.sizes if self.verdict and self.verdict.metric else None
+        return any(found.measurement == "waiting" for found in self.report.findings) or any(
+            found.measurement == "done" and sizes is not None and found.number not in sizes
+            for found in self.reaching
+        )
 
     @property
     def sizes(self) -> list[tuple[str, Size]]:
@@ -111,10 +127,16 @@ class Focus:
             (f"{found.number}. {found.rule}", self.verdict.sizes[found.number])
             for found in self.reaching
             if found.number in self.verdict.sizes
-        ][:MOST_SIZES]
+        ][: self.most]
         if self.verdict.size and not self.finding and len(sizes) != 1:
             sizes.append(("all mended together", self.verdict.size))
         return sizes
+
+
+def _leaks(found: Finding) -> bool:
+    """Findings about certainty change what an interval is worth, and leave the score alone."""
+    rule = all_rules().get(found.rule)
+    return rule is None or rule.section != "certainty"
 
 
 def focus_on(

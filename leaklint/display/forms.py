@@ -1,7 +1,8 @@
 """The shapes of the charts, in Altair.
 
 A form holds no data, so it is built and validated once, and users' text reaches it only as values
-to print. Ink is `currentColor`, which follows the page's theme. Hues are Okabe and Ito's.
+to print. Ink is `currentColor`, which follows the page's theme.
+Blue and vermillion stay apart in every common form of colour blindness.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ import altair as alt
 Spec = dict[str, Any]
 Palette = tuple[tuple[str, str], ...]  # (part, colour)
 
-GREY, BLUE, VERMILLION = "#b3bfcc", "#1b7fc0", "#d55e00"
+GREY, SLATE, BLUE, VERMILLION = "#b3bfcc", "#76879a", "#1b7fc0", "#d55e00"
 INK = "currentColor"
 FONT = "Helvetica Neue, Helvetica, Arial, Liberation Sans, sans-serif"
 CONFIG: Spec = {
@@ -33,6 +34,8 @@ CONFIG: Spec = {
         "labelOpacity": 0.75,
         "labelFontSize": 11,
         "labelPadding": 6,
+        "labelFlush": True,
+        "labelLimit": 0,  # under a limit, each label is measured three times over
         "labelSeparation": 6,
         "titleColor": INK,
         "titleOpacity": 0.75,
@@ -45,6 +48,9 @@ CONFIG: Spec = {
         "labelColor": INK,
         "labelFontSize": 11,
         "symbolStrokeWidth": 0,
+        "symbolSize": 80,
+        "labelLimit": 0,
+        "columnPadding": 8,
     },
 }
 
@@ -54,22 +60,28 @@ _LINE = alt.Y("line:O", axis=None)
 
 
 @cache
-def lanes(palette: Palette, title: str, number_format: str = ",d", step: int = 22) -> Spec:
-    """Named lanes of coloured spans: lane, start, end, part, tip, and a mark printed on it."""
-    base = _ROWS.encode(y=alt.Y("lane:N", sort=None, title=None).scale(paddingInner=0.2))
+def lanes(palette: Palette, title: str | None, *, paired: bool = False) -> Spec:
+    """A lane of spans for each fold: lane, start, end, part, tip, and a mark printed on it.
+
+    Paired lanes are divided by `side`. With no title there is no axis, and the marks must do.
+    """
+    base = _ROWS.encode(
+        y=alt.Y("lane:N", sort=None, title=None).scale(paddingInner=0.2), tooltip=_TIP
+    )
+    if paired:
+        base = base.encode(yOffset=alt.YOffset("side:N", sort=None).scale(paddingInner=0.08))
+    x = _x("start", title, ",d") if title else alt.X("start:Q", axis=None)
     spans = base.mark_bar(cursor="pointer").encode(
-        x=_x("start", title, number_format, nice=False),
-        x2="end:Q",
-        color=_colour(palette),
-        tooltip=_TIP,
+        x=x.scale(nice=False), x2="end:Q", color=_colour(palette)
     )
     marks = (
         base.transform_filter("datum.mark")
         .transform_calculate(middle="(datum.start + datum.end) / 2")
-        .mark_text(fontSize=11, cursor="pointer")
-        .encode(x="middle:Q", text="mark:N", color=alt.Color("ink:N", scale=None), tooltip=_TIP)
+        .mark_text(fontSize=10 if paired else 11, dy=0.5, cursor="pointer")
+        .encode(x="middle:Q", text="mark:N", color=alt.Color("ink:N", scale=None))
     )
-    return _spec(alt.layer(spans, marks).resolve_scale(color="independent"), alt.Step(step))
+    chart = alt.layer(spans, marks).resolve_scale(color="independent")
+    return _spec(chart, alt.Step(13 if paired else 24))
 
 
 @cache
@@ -82,7 +94,7 @@ def bars(palette: Palette, title: str) -> Spec:
         color=_colour(palette),
         tooltip=_TIP,
     )
-    return _spec(alt.layer(spans, _labels()), alt.Step(40))
+    return _spec(alt.layer(spans, _labels()), alt.Step(38))
 
 
 @cache
@@ -90,11 +102,12 @@ def dumbbells(palette: Palette) -> Spec:
     """Two scores joined by their gap: line, label, value, other, part, tip."""
     base = _ROWS.encode(x=_x("value", "score", zero=False, padding=14), y=_LINE, tooltip=_TIP)
     gaps = base.mark_rule(color=INK, opacity=0.2, strokeWidth=3, yOffset=8, y2Offset=8)
-    ends = base.mark_point(filled=True, size=130, opacity=1, yOffset=8).encode(
+    parts = [part for part, _ in palette]
+    ends = base.mark_point(filled=True, opacity=1, yOffset=8).encode(
         color=_colour(palette, "diamond"),
-        shape=alt.Shape("part:N").scale(
-            domain=[part for part, _ in palette], range=["diamond", "circle"]
-        ),
+        shape=alt.Shape("part:N").scale(domain=parts, range=["diamond", "circle"]),
+        # The first is the larger, so that both show where they coincide.
+        size=alt.when(part=parts[0]).then(alt.value(280)).otherwise(alt.value(120)),
     )
     return _spec(alt.layer(gaps.encode(x2="other:Q"), ends, _labels()), alt.Step(46))
 
@@ -106,20 +119,20 @@ def intervals(palette: Palette, title: str, *, zero: bool) -> Spec:
     x = _x("value", title, zero=zero, padding=14)
     whole = base.transform_filter("isValid(datum.start)")
     layers = [
-        whole.mark_bar(size=10, cornerRadius=5, opacity=0.4, yOffset=8).encode(
+        whole.mark_bar(size=12, cornerRadius=3, opacity=0.4, yOffset=8).encode(
             x="start:Q", x2="end:Q"
         ),
         base.transform_filter("!isValid(datum.start)")
-        .mark_tick(size=16, thickness=1.5, yOffset=8)
+        .mark_circle(size=28, opacity=0.9, yOffset=8)
         .encode(x=x),
         whole.mark_circle(size=110, opacity=1, yOffset=8).encode(x=x),
         _labels(),
     ]
     if zero:
         origin = _ROWS.transform_filter("datum.label").mark_tick(
-            color=INK, opacity=0.7, size=22, thickness=1, yOffset=8, aria=False
+            color=INK, opacity=0.7, size=18, thickness=1, yOffset=8, aria=False
         )
-        layers.insert(0, origin.encode(x=alt.datum(0), y=_LINE))
+        layers.insert(2, origin.transform_calculate(value="0").encode(x=x, y=_LINE))
     return _spec(alt.layer(*layers), alt.Step(46))
 
 
@@ -136,7 +149,7 @@ def histogram(x_title: str, y_title: str) -> Spec:
 
 def _x(field: str, title: str, number_format: str = ",~g", **scale: Any) -> alt.X:
     least = 1 if number_format == ",d" else alt.Undefined
-    axis = alt.Axis(tickCount=5, format=number_format, tickMinStep=least, labelOverlap="greedy")
+    axis = alt.Axis(tickCount=4, format=number_format, tickMinStep=least, labelOverlap="greedy")
     return alt.X(f"{field}:Q", title=title, axis=axis, scale=alt.Scale(**scale))
 
 
@@ -147,7 +160,10 @@ def _colour(palette: Palette, symbol: str = "square") -> alt.Color:
 
 
 def _labels() -> alt.Chart:
-    labelled = _ROWS.transform_filter("datum.label").mark_text(align="left", dy=-10)
+    """Whoever draws the chart knows its width, and limits the style "caption" to it."""
+    labelled = _ROWS.transform_filter("datum.label").mark_text(
+        align="left", dy=-10, style="caption"
+    )
     chart: alt.Chart = labelled.encode(x=alt.value(0), y=_LINE, text="label:N", tooltip=_TIP)
     return chart
 

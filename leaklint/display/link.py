@@ -76,18 +76,17 @@ def view(report: Report, **choice: int | None) -> dict[str, Any]:
     """The live panel's HTML, and a Vega-Lite spec for each chart that it has a place for."""
     focus = focus_on(report, **choice)
     sections = charts(focus)
+    patient = next((unit for unit in report.units if unit.role == "patient"), None)
+    line = _declaration(claim=report.claim, **({"patient": patient.column} if patient else {}))
+    values = {"choice": choice, "patient": patient, "line": line}
     return {
-        "html": markup.render(
-            "panel.html", focus=focus, charts=sections, choice=choice, line=_declaration(report)
-        ),
+        "html": markup.render("panel.html", focus=focus, charts=sections, **values),
         "specs": {chart.name: chart.spec for section in sections.values() for chart in section},
         "config": CONFIG,
     }
 
 
-def _declaration(report: Report) -> str:
+def _declaration(**keywords: str) -> str:
     """The line of code that says what the panel's settings say."""
-    keywords = {"claim": report.claim}
-    keywords |= {unit.role: unit.column for unit in report.units if unit.role == "patient"}
     written = (f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in keywords.items())
     return f"leaklint.declare({', '.join(written)})"

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import sys
 from base64 import b64encode
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from IPython.core.getipython import get_ipython
@@ -17,10 +18,12 @@ from IPython.display import display
 from leaklint.display import text
 from leaklint.display.caption import MOST_LISTED, caption
 from leaklint.display.controller import Controller
-from leaklint.display.focus import Focus, focus_on
+from leaklint.display.focus import focus_on
 
 if TYPE_CHECKING:
     from leaklint.display.link import Link
+
+MOST_PICTURED = 6  # lines in a chart: drawing takes time in proportion to the labels
 
 _link: Link | None = None  # every panel shares it, so rerunning piles nothing up
 
@@ -31,18 +34,20 @@ def show(controller: Controller) -> None:
     if not _in_notebook():
         print(text.report(report))
         return
-    focus = focus_on(report)
+    from leaklint.display.charts import charts  # Altair takes a second to import
+    from leaklint.display.pictures import picture
+
+    focus = replace(focus_on(report), most=MOST_PICTURED)
     # Colab saves widget state in a form that makes GitHub refuse the notebook.
     token = "" if "google.colab" in sys.modules else _linked(controller).token
-    pictured = _picture(focus)
-    element = f'<leaklint-panel link="{token}"{" pictured" * bool(pictured)}>'
-    words = {
-        "text/html": f"{element}{caption(focus)}</leaklint-panel>",
-        "text/plain": text.report(report, MOST_LISTED),
-    }
-    _publish(words)
-    if pictured:
-        _publish(*pictured)
+    drawn = [chart for section in charts(focus).values() for chart in section]
+    element = f'<leaklint-panel link="{token}"{" pictured" * bool(drawn)}>'
+    markup = f"{element}{caption(focus)}</leaklint-panel>"
+    _publish({"text/html": markup, "text/plain": text.report(report, MOST_LISTED)})
+    if drawn:
+        image = picture(drawn)
+        data = {"image/png": b64encode(image.png).decode(), "text/plain": image.alt}
+        _publish(data, {"image/png": {"width": image.width, "alt": image.alt}})
 
 
 def widget(controller: Controller) -> None:
@@ -79,15 +84,3 @@ def _linked(controller: Controller) -> Link:
         close_all()
         _link = Link(controller)
     return _link
-
-
-def _picture(focus: Focus) -> tuple[dict[str, Any], dict[str, Any]] | None:
-    from leaklint.display.charts import charts
-    from leaklint.display.pictures import picture
-
-    drawn = [chart for section in charts(focus).values() for chart in section]
-    if not drawn:
-        return None
-    image = picture(drawn)
-    data = {"image/png": b64encode(image.png).decode(), "text/plain": image.alt}
-    return data, {"image/png": {"width": image.width, "alt": image.alt}}

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import io
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import accumulate
 from textwrap import shorten
 
 import vl_convert
@@ -13,8 +16,8 @@ from PIL import Image
 from leaklint.display.charts import Chart
 from leaklint.display.forms import CONFIG, Spec
 
-WIDTH = 400  # of one chart
-GUTTER = 20
+WIDTH = 410  # of one chart
+GUTTER = 24
 SCALE = 1.5
 MOST_BYTES = 110_000  # base64 adds a third, and the caption needs room within 200 KB
 
@@ -26,35 +29,38 @@ class Picture:
     alt: str
 
 
-def svg(chart: Chart, width: int = WIDTH) -> str:
-    return vl_convert.vegalite_to_svg(
-        {**chart.spec, "width": width, "autosize": "fit-x", "config": _config(width)}
-    )
+def svg(chart: Chart) -> str:
+    return vl_convert.vegalite_to_svg(_sized(chart))
 
 
 def picture(charts: Sequence[Chart]) -> Picture:
     """All the charts in two columns, on white so that they read in any theme."""
-    views = [
-        {**chart.spec, "width": WIDTH - 60, "title": shorten(chart.title, 60, placeholder="…")}
-        for chart in charts
-    ]
-    spec = {
-        "concat": views,
-        "columns": 2,
-        "spacing": {"row": 28, "column": GUTTER},
-        "resolve": {"scale": {"color": "independent", "shape": "independent"}},
-        "config": {**_config(WIDTH - 60), "background": "white", "padding": 16},
-    }
-    drawn = Image.open(io.BytesIO(vl_convert.vegalite_to_png(spec, scale=SCALE))).convert("RGB")
-    width = round(drawn.width / SCALE)
-    while len(png := _packed(drawn)) > MOST_BYTES:
-        drawn = drawn.resize((drawn.width * 3 // 4, drawn.height * 3 // 4))
+    specs = (_sized(chart) | {"title": shorten(chart.title, 55)} for chart in charts)
+    images = [Image.open(io.BytesIO(_png(json.dumps(spec)))) for spec in specs]
+    rows = [images[first : first + 2] for first in range(0, len(images), 2)]
+    gutter, pitch = round(GUTTER * SCALE), round((WIDTH + GUTTER) * SCALE)
+    tops = list(accumulate((max(i.height for i in row) + gutter for row in rows), initial=gutter))
+    sheet = Image.new("RGB", (gutter + pitch * len(rows[0]), tops[-1]), "white")
+    for top, row in zip(tops, rows, strict=False):
+        for column, image in enumerate(row):
+            sheet.paste(image, (gutter + column * pitch, top), image)
+    width = round(sheet.width / SCALE)
+    while len(png := _packed(sheet)) > MOST_BYTES:
+        sheet = sheet.resize((sheet.width * 3 // 4, sheet.height * 3 // 4))
     alts = {chart.alt: f"{chart.title}. {chart.alt}." for chart in charts}
     return Picture(png, width, shorten(" ".join(alts.values()), 4000))
 
 
-def _config(width: int) -> Spec:
-    return {**CONFIG, "text": {**CONFIG["text"], "limit": width}}
+def _sized(chart: Chart) -> Spec:
+    config = {**CONFIG, "style": {"caption": {"limit": WIDTH - 8}}}
+    autosize = {"type": "fit-x", "contains": "padding"}
+    return {**chart.spec, "width": WIDTH, "autosize": autosize, "config": config}
+
+
+@lru_cache(64)
+def _png(spec: str) -> bytes:
+    """Drawing is nearly all of the panel's time, and most charts outlast a change of report."""
+    return vl_convert.vegalite_to_png(spec, scale=SCALE)
 
 
 def _packed(image: Image.Image) -> bytes:

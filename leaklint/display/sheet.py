@@ -17,7 +17,7 @@ from leaklint.results import Report
 
 MOST_DRAWN = 6  # evaluations with charts in one page; every one has its tables
 # An underscore inside a word, as in most column names, means nothing in Markdown.
-MARKDOWN_SYNTAX = re.compile(r"[\\`*<>|$&~#]|\](?=[(\[:])|(?<![^\W_])_|_(?![^\W_])")
+MARKDOWN_SYNTAX = re.compile(r"[\\`*<>|$&~#]|\](?=[(\[])|^\[|(?<![^\W_])_|_(?![^\W_])")
 
 
 def export(report: Report, path: str | PathLike[str]) -> Path:

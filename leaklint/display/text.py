@@ -219,8 +219,8 @@ def more(left_out: int) -> str:
     return f"and {left_out:,} more, which %leaklint export FILE lists"
 
 
-def interval(low: float, high: float) -> str:
-    places = max(decimals(high - low), decimals(low, high))
+def interval(low: float, high: float, places: int | None = None) -> str:
+    places = places or max(decimals(high - low), decimals(low, high))
     return f"{number(low, places)} to {number(high, places)}"
 
 
