@@ -31,7 +31,7 @@ class Predictions(Protocol):
 Run = Sequence[Predictions]  # one pass over the folds
 
 
-def units_of(rows: Array, groups: Array | None) -> Array:
+def unit_keys(rows: Array, groups: Array | None) -> Array:
     """A key that is equal for rows which are drawn together. A row of group -1 stands alone."""
     return rows if groups is None else np.where(groups[rows] < 0, -1 - rows, groups[rows])
 
@@ -42,7 +42,7 @@ class Bootstrap:
     def __init__(self, metric: Metric, runs: Sequence[Run], groups: Array | None = None) -> None:
         # Runs often share their folds' row arrays, and those are then indexed once.
         rows = {id(fold.rows): fold.rows for run in runs for fold in run}
-        keys = [units_of(np.asarray(part), groups) for part in rows.values()]
+        keys = [unit_keys(np.asarray(part), groups) for part in rows.values()]
         distinct, codes = np.unique(np.concatenate(keys), return_inverse=True)
         parts = np.split(codes, np.cumsum([len(part) for part in keys])[:-1])
         units = dict(zip(rows, parts, strict=True))

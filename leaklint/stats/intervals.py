@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import stdtrit
 
-from leaklint.stats.bootstrap import Bootstrap, Run, units_of
+from leaklint.stats.bootstrap import Bootstrap, Run, unit_keys
 from leaklint.stats.metrics import Metric
 from leaklint.stats.reweighting import Array
 
@@ -39,7 +39,7 @@ def paired_interval(
     changed = np.unique(
         np.concatenate(
             [
-                units_of(np.asarray(one.rows), groups)[_differ(one.predicted, other.predicted)]
+                unit_keys(np.asarray(one.rows), groups)[_differ(one.predicted, other.predicted)]
                 for one, other in zip(leaky, honest, strict=True)
             ]
         )

@@ -29,6 +29,7 @@ _LABELS = {
     "mean_squared_error": "mean squared error",
     "root_mean_squared_error": "root mean squared error",
 }
+_PROPORTIONS = ("accuracy", "auc", "precision", "recall", "f1", "fbeta", "jaccard", "brier")
 # The `score` methods that are known to be one metric of `predict`, by the class that defines them.
 _OWN_SCORES = {
     "ClassifierMixin": "accuracy_score",
@@ -79,9 +80,17 @@ class Metric:
         return "negative " * (self.sign < 0) + _LABELS.get(name, name)
 
     @property
+    def is_loss(self) -> bool:
+        return self.name.endswith(("_loss", "_error", "_deviance"))
+
+    @property
     def greater_is_better(self) -> bool:
-        is_loss = self.name.endswith(("_loss", "_error", "_deviance"))
-        return is_loss == (self.sign < 0)
+        return self.is_loss == (self.sign < 0)
+
+    @property
+    def is_proportion(self) -> bool:
+        """Whether the score always lies between 0 and 1."""
+        return any(word in self._known_name for word in _PROPORTIONS)
 
     def score(self, truth: ArrayLike, predicted: ArrayLike) -> float:
         """Exactly the number that the user's call gives."""

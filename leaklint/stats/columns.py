@@ -1,0 +1,99 @@
+"""Columns as plain arrays, so that the way a value was stored does not change what it equals."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from leaklint.stats.reweighting import Array
+
+# Up to here a float32 holds every whole number; beyond it, rounding would merge distinct times.
+_FLOAT32_EXACT = 2**24
+_DECIMAL = re.compile(r"[+-]?\d{1,15}(\.\d*)?")
+
+
+def is_number(column: pd.Series) -> bool:
+    return column.dtype.kind in "biuf"
+
+
+def values(column: pd.Series, rows: Array | None = None) -> Array:
+    """Floats, NaN where missing. Anything but a number becomes a code from 1, for this call."""
+    if isinstance(column.dtype, np.dtype) and is_number(column):
+        numbers = column.to_numpy()
+        return np.asarray(numbers if rows is None else numbers[rows], float)
+    column = column if rows is None else column.take(rows)
+    if is_number(column):
+        return np.asarray(column.to_numpy(float, na_value=np.nan))
+    try:
+        codes, levels = pd.factorize(column)
+    except TypeError:  # cells that hold lists or arrays
+        codes, levels = pd.factorize(column.map(lambda cell: repr(np.asarray(cell).tolist())))
+    if column.dtype.kind in "mM":
+        return np.where(codes < 0, np.nan, codes + 1)
+    merged, _ = pd.factorize(np.array([_spelling(level) for level in levels.tolist()], object))
+    return np.asarray(np.append(np.where(merged < 0, np.nan, merged + 1), np.nan)[codes])
+
+
+def _spelling(level: object) -> str | float | None:
+    text = " ".join(str(level).split()).casefold()
+    if _DECIMAL.fullmatch(text):
+        number = float(text)
+        return float(np.float32(number)) if abs(number) < _FLOAT32_EXACT else number
+    return text or None
+
+
+def keys(numbers: Array) -> Array:
+    """Integers that are equal where the numbers are, at float32 precision. Missing is 0."""
+    with np.errstate(all="ignore"):
+        rounded = np.where(abs(numbers) < _FLOAT32_EXACT, numbers.astype(np.float32), numbers)
+    # Adding 0.0 turns -0.0 into 0.0.
+    return np.where(np.isnan(rounded), np.uint64(0), ~(rounded.astype(float) + 0.0).view(np.uint64))
+
+
+def mix(hashes: Array) -> Array:
+    """Scramble 64-bit integers, so that sums of them do not collide."""
+    mixed = (hashes ^ (hashes >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+    return np.asarray((mixed ^ (mixed >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9))
+
+
+def row_hashes(columns: Iterable[Array], start: Array) -> Array:
+    """`start`, with each column of numbers folded in."""
+    for column in columns:
+        start = mix(start + keys(column))
+    return start
+
+
+def codes_of(labels: Array) -> Array:
+    """0, 1, 2... in the order of first appearance."""
+    return np.asarray(pd.factorize(labels)[0])
+
+
+def first_of_each(codes: Array) -> Array:
+    """Where each code of `codes_of` first appears."""
+    return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+
+
+def sample(rows: int, size: int) -> Array:
+    """Up to `size` row numbers, in order, and the same ones every time."""
+    if rows <= size:
+        return np.arange(rows)
+    return np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
+
+
+def standardised(matrix: Array) -> Array:
+    """Rows × columns as float32, centred and of unit variance. A gap is put at the mean."""
+    points = np.empty(matrix.shape, np.float32)
+    step = max(1, 1_000_000 // len(matrix))
+    for start in range(0, matrix.shape[1], step):
+        block = matrix[:, start : start + step].astype(float)
+        gaps = ~np.isfinite(block)
+        known = np.maximum(len(block) - gaps.sum(0), 1)
+        block[gaps] = 0
+        block -= block.sum(0) / known
+        block[gaps] = 0
+        spread = np.sqrt(np.einsum("rc,rc->c", block, block) / known)
+        points[:, start : start + step] = block / np.where(spread > 0, spread, 1)
+    return points

@@ -1,0 +1,177 @@
+"""Equal rows, and whether chance explains them.
+
+Two estimates say how many rows would have an equal by chance, and the larger one counts:
+
+- A tree-shaped model of the columns gives each row's probability. It misses a column that follows
+  from several others, such as a body-mass index.
+- Chance also makes near misses, which differ in one column only. Copying makes none.
+
+Rows are taken from the rarest up, since copies of rare rows show even where common rows repeat.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.special import pdtrc
+
+from leaklint.stats.columns import codes_of, first_of_each, keys, mix, row_hashes, sample, values
+from leaklint.stats.reweighting import Array
+
+_SAMPLE = 2000
+_MODELLED_COLUMNS = 96  # leaving columns out can only overstate chance
+_STRATA = (np.inf, 0.3, 0.1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-9, 1e-15)  # equals expected for a row
+_TOLERANCE = 4  # how far an estimate of chance may be out
+_MOST_REPEATS = 25  # a table that repeats its rows more often is a list of categories
+_PROSE = 40  # characters, from which two people do not write the same text by chance
+
+
+def beyond_chance(observed: int, expected: float) -> bool:
+    """Whether a count is far above an expectation that is itself rough."""
+    return observed > 0 and bool(pdtrc(observed - 1, _TOLERANCE * expected) < 1e-3)
+
+
+def find_copies(columns: Sequence[pd.Series], owners: Array | None = None) -> Array | None:
+    """For each row, a code shared with its copies, or -1. None if chance explains all equals.
+
+    With `owners`, such as patients, equal rows count only where they have different ones.
+    """
+    if not columns:
+        return None
+    rows = len(columns[0])
+    # Numbers are cheap to compare, and floats tell most rows apart at once.
+    ranked = sorted(columns, key=lambda column: "fiub".find(column.dtype.kind) % 5)
+    matched = _with_an_equal(ranked[::2], rows)
+    if not matched.any():
+        return None
+    # A near miss agrees with its row on one half of the columns or on the other.
+    matched |= _with_an_equal(ranked[1::2], rows)
+    matched[sample(rows, _SAMPLE)] = True
+    pool = np.flatnonzero(matched)
+
+    hashes, filled, coded = np.zeros(len(pool), np.uint64), np.zeros(len(pool), int), []
+    for column in columns:
+        numbers = values(column, pool)
+        filled += abs(numbers) > 0
+        codes = codes_of(keys(numbers))
+        hashes = mix(hashes + codes.astype(np.uint64))
+        coded.append(codes.astype(np.min_scalar_type(codes.max())))
+    groups = codes_of(hashes)
+    firsts = first_of_each(groups)
+    sizes = np.bincount(groups)
+    if owners is not None:
+        pairs = codes_of(mix(hashes + owners[pool].astype(np.uint64)))
+        sizes = np.bincount(groups[first_of_each(pairs)])
+    # A row of gaps and zeros says nothing, even if it has a label.
+    blank = filled <= (len(columns) > 3)
+    repeated = (sizes > 1) & ~blank[firsts]
+    if (common := repeated & (sizes > 10)).sum() < 5:
+        repeated &= ~common  # the odd row that stands in for many is a default, such as a fill
+    distinct = rows - len(pool) + len(firsts)
+    if not repeated.any() or rows - blank.sum() > _MOST_REPEATS * distinct:
+        return None
+
+    coded = _join_dummies([codes[firsts] for codes in coded if codes.any()])
+    expected = rows * _probabilities(coded) * (1e-18 if any(map(_is_prose, columns)) else 1)
+    # Each pair is seen from both of its rows.
+    modelled = np.minimum(expected / 2, 1) * distinct / len(firsts)
+    strata = len(_STRATA) - np.searchsorted(_STRATA[::-1], expected) - 1
+    implied = _near_misses(coded, strata)
+    # Some rows are always taken for rarer than they are, so a mere handful proves nothing, unless
+    # they are rare past all doubt.
+    misplaced = implied[0] / 100 + (np.array(_STRATA) > _STRATA[-1]) * (0.3 + distinct / 5000)
+    chance = np.maximum(_accumulate(strata, modelled), implied) + misplaced
+    for stratum, observed in enumerate(_accumulate(strata, repeated)):
+        if beyond_chance(int(observed), chance[stratum]):
+            copied = np.full(rows, -1)
+            copied[pool] = np.where((repeated & (strata >= stratum))[groups], groups, -1)
+            return copied
+    return None
+
+
+def _with_an_equal(columns: Sequence[pd.Series], rows: int) -> Array:
+    """Which rows have an equal on these columns. Later columns are read for the survivors only."""
+    alive, hashes, done = np.arange(rows), np.zeros(rows, np.uint64), 0
+    while done < len(columns) and len(alive):
+        batch = columns[done : 2 * done + 2]
+        hashes = row_hashes((values(c, alive if done else None) for c in batch), hashes)
+        ordered = np.sort(hashes)
+        kept = pd.Index(hashes).isin(ordered[1:][ordered[1:] == ordered[:-1]])
+        alive, hashes, done = alive[kept], hashes[kept], done + len(batch)
+    return np.bincount(alive, minlength=rows) > 0
+
+
+def _is_prose(column: pd.Series) -> bool:
+    if column.dtype.kind != "O":
+        return False
+    texts = column.iloc[:: len(column) // 50 + 1].tolist()
+    long = {text for text in texts if isinstance(text, str) and len(text) >= _PROSE}
+    return len(long) > max(10, 0.7 * len(texts))
+
+
+def _join_dummies(coded: list[Array]) -> list[Array]:
+    """Turn each run of one-hot columns back into the one column that it spells."""
+    joined: list[Array] = []
+    run = None
+    for codes in coded:
+        if codes.max() > 1:
+            joined.append(codes)
+            run = None
+            continue
+        hot = codes != (codes.mean() > 0.5)
+        if run is None or run[hot].any():
+            joined.append(run := np.zeros(len(codes), np.int32))
+        run[hot] = run.max() + 1
+    return joined
+
+
+def _collision(codes: Array) -> float:
+    """The probability that two rows agree."""
+    return float(((np.bincount(codes) / len(codes)) ** 2).sum())
+
+
+def _probabilities(coded: list[Array]) -> Array:
+    """Each distinct row's probability, with every column given the one that predicts it best."""
+    coded = sorted(coded, key=_collision)[:_MODELLED_COLUMNS]
+    some = sample(len(coded[0]), _SAMPLE)
+    table = np.column_stack([codes[some] for codes in coded])
+    agreement = np.zeros((len(coded), len(coded)))  # on the second column, given the first
+    for given, line in enumerate(agreement):
+        ordered = table[np.argsort(table[:, given], kind="stable")]
+        pairs = np.flatnonzero(ordered[1:, given] == ordered[:-1, given])
+        line[:] = (ordered[pairs] == ordered[pairs + 1]).sum(0) / (len(pairs) + 1)
+
+    def others(codes: Array) -> Array:
+        return np.asarray(np.bincount(codes)[codes] - 1)
+
+    probabilities = np.ones(len(coded[0]))
+    for index, codes in enumerate(coded):
+        share = (others(codes) + 1) / len(codes)
+        if index:
+            parent = coded[int(agreement[:index, index].argmax())].astype(np.int64)
+            both = others(codes_of(parent * (int(codes.max()) + 1) + codes))
+            share = np.maximum(share, (both + share) / (others(parent) + 1))
+        probabilities *= share
+    return probabilities
+
+
+def _near_misses(coded: list[Array], strata: Array) -> Array:
+    """The equal pairs that the near misses imply, in each stratum and the rarer ones."""
+
+    def term(index: int) -> Array:
+        return mix(coded[index].astype(np.uint64) + np.uint64(index << 32))
+
+    whole = sum(map(term, range(len(coded))))
+    implied = np.zeros(len(_STRATA))
+    for index, codes in enumerate(coded):
+        rest = codes_of(whole - term(index))
+        agree = min(_collision(codes), 2 / 3)  # a nearly constant column would be a noisy witness
+        misses = np.bincount(rest)[rest] - 1
+        implied = np.maximum(implied, _accumulate(strata, misses) / 2 * agree / (1 - agree))
+    return implied
+
+
+def _accumulate(strata: Array, amounts: Array) -> Array:
+    return np.bincount(strata, amounts, len(_STRATA))[::-1].cumsum()[::-1]

@@ -1,0 +1,56 @@
+"""An evaluation's inputs beside its labels, for the rules that ask what gives the label away."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from leaklint.stats import columns
+from leaklint.stats.proxies import MOST_LEVELS
+from leaklint.stats.reweighting import Array
+from leaklint.study.boundaries import rows_used
+from leaklint.study.evaluation import Evaluation, Positions
+
+_MOST_ROWS = 20_000  # these rules look for what holds of nearly every row
+_GLANCE = 240
+_FEWEST_ROWS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    inputs: dict[str, pd.Series]
+    rows: Positions  # those in use that have a label, in table order
+    label: Array  # for each of `rows`: a class code, or the number itself
+    is_class: bool
+    glance: Positions  # a few places in `rows`, shuffled, with rare classes well represented
+
+    def glimpse(self) -> Array:
+        """Inputs × glanced rows."""
+        rows = self.rows[self.glance]
+        return np.array([columns.values(column, rows) for column in self.inputs.values()])
+
+
+def labelled(evaluation: Evaluation) -> Labelled | None:
+    """None if there are no inputs, or too few labels to tell anything from."""
+    cohort, labels = evaluation.cohort, evaluation.labels
+    names = (evaluation.inputs or frozenset()) - evaluation.label_columns
+    inputs = {name: cohort.column(name) for name in cohort.names if name in names}
+    if labels is None or not inputs:
+        return None
+    known = labels.notna().to_numpy()
+    if evaluation.folds:
+        known = known & rows_used(evaluation.folds, len(cohort))
+    rows = np.flatnonzero(known)
+    rows = rows[columns.sample(len(rows), _MOST_ROWS)]
+    label = columns.values(labels, rows)
+    rows, label = rows[np.isfinite(label)], label[np.isfinite(label)]
+    codes = columns.codes_of(label)
+    if len(rows) < _FEWEST_ROWS or not codes.any():
+        return None
+    is_class = codes.max() < MOST_LEVELS or not columns.is_number(labels)
+    rng = np.random.default_rng(0)
+    priority = rng.random(len(rows)) * (np.bincount(codes)[codes] if is_class else 1)
+    glance = rng.permutation(priority.argsort()[:_GLANCE])
+    return Labelled(inputs, rows, codes if is_class else label, bool(is_class), glance)
