@@ -77,10 +77,10 @@ def _declared(case: Case, feature: str, when: str | float) -> Iterator[Hit | Ski
 def _looking_ahead(case: Case, window: Window) -> Iterator[Hit | Skipped]:
     evaluation, time = case.evaluation, case.units.time
     heading = direction(window, time)
-    if window.reach != "whole" and not _BOTH_WAYS.search(window.name):
-        # In a file that has its newest row first, shift(1) reads the future and shift(-1) the past.
-        if (window.reach == "ahead") == (heading < 0):
-            return
+    is_one_way = window.reach != "whole" and not _BOTH_WAYS.search(window.name)
+    # In a file that has its newest row first, shift(1) reads the future and shift(-1) the past.
+    if is_one_way and (window.reach == "ahead") == (heading < 0):
+        return
     if _is_reported(case, window) or not _is_in_time(case, window, heading):
         return
     timeline = along(window, evaluation, case.declaration, case.units)
@@ -159,8 +159,8 @@ RULE = Rule(
         "outcome is fine as the label."
     ),
     why=(
-        "In use the value is not there, so the score describes a model that cannot be run. No split "
-        "mends this: keeping patients apart does not repair a feature from the future."
+        "In use the value is not there, so the score describes a model that cannot be run. No "
+        "split mends this: keeping patients apart does not repair a feature from the future."
     ),
     bad=_STUDY.format(window="rolling(7, center=True)"),
     good=_STUDY.format(window="rolling(7)"),

@@ -114,7 +114,7 @@ def hit(
 def groups(unit: Grouping) -> str:
     """The `groups` argument that keeps these units together, as the user would write it."""
     names = [json.dumps(name, ensure_ascii=False) for name in unit.columns]
-    if unit.embedded:
+    if unit.part:
         return f"the ID inside df[{names[-1]}] as groups"
     if len(names) > 1:
         return f"groups=df.groupby([{', '.join(names)}]).ngroup()"

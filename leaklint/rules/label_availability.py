@@ -111,8 +111,9 @@ RULE = Rule(
         "first held-out row."
     ),
     why=(
-        "An outcome at 90 days is known 90 days late. A model that went into use at the cutoff could "
-        "not have learned from the last months before it, which are those most like the test period."
+        "An outcome at 90 days is known 90 days late. A model that went into use at the cutoff "
+        "could not have learned from the last months before it, which are those most like the "
+        "test period."
     ),
     bad=_STUDY.format(column="seen"),
     good=_STUDY.format(column="confirmed"),

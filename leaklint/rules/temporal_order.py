@@ -95,13 +95,13 @@ RULE = Rule(
     summary="Training rows come after test rows, under a time claim or in an evident time series.",
     what=(
         "A held-out row is earlier than a training row: of anyone under the claim future, and of "
-        "the same patient under known-patients. With no claim declared, it is checked in an evident "
-        "series: one with lags or rolling windows among its inputs, or with one row per date and an "
-        "autocorrelated label. A date column alone is no reason."
+        "the same patient under known-patients. With no claim declared, it is checked in an "
+        "evident series: one with lags or rolling windows among its inputs, or with one row per "
+        "date and an autocorrelated label. A date column alone is no reason."
     ),
     why=(
         "A model that has seen the days on both sides of a test day interpolates, where in use it "
-        "must extrapolate. It has also met drifts and changes of practice that had not happened yet."
+        "must extrapolate. It has also met drifts and changes of practice that were yet to come."
     ),
     bad=_STUDY
     + "cross_val_score(KNeighborsRegressor(), X, y, cv=KFold(5, shuffle=True, random_state=0))\n",

@@ -43,7 +43,7 @@ class Column:
         if self.is_date or self.is_counter:
             return not self.is_date
         varied = self.distinct > min(_FEW_VALUES, self.sampled / 2)
-        if self.meaning in ("patient", "exam", "series", "counter", "key", "path"):
+        if self.meaning in ("patient", "being", "key", "exam", "series", "counter", "path"):
             is_id = self.is_code or words_of(self.name).endswith(("name", "id"))
             return is_id and (varied or self.meaning == "patient")
         return self.is_code and not self.is_number and self.distinct > 0.9 * self.sampled

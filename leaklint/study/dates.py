@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from leaklint.errors import InputError
 from leaklint.study.identifiers import sample_of
 
 Days = NDArray[np.float64]
@@ -49,6 +51,13 @@ class Times:
         """Where the times come from, for a message."""
         return f"column {self.column}{', guessed' * self.guessed}"
 
+    def reader(self) -> Callable[[pd.Series], Days]:
+        """Reads further rows of the column, with day and month in the order that these show."""
+        dayfirst = self.dayfirst
+        if dayfirst is None and self.written.dtype.kind == "O":
+            dayfirst = _is_dayfirst(self.written.dropna().astype(str).str.strip())
+        return partial(_read_more, self.column, dayfirst)
+
     def incomparable(self, other: Times) -> str | None:
         """Why these times cannot be set against those of another column."""
         if problem := self.problem or other.problem:
@@ -75,6 +84,13 @@ class Times:
 
 class _Unclear(Exception):
     """Dates that can be read in two ways."""
+
+
+def _read_more(name: str, dayfirst: bool | None, column: pd.Series) -> Days:
+    try:
+        return _days(column, dayfirst)
+    except _Unclear as unclear:
+        raise InputError(f"column {name} {unclear}") from None
 
 
 def are_dates(column: pd.Series) -> bool:
@@ -130,15 +146,19 @@ def _iso(texts: pd.Series) -> Days:
     return _since_1970(pd.to_datetime(dated, format="ISO8601", utc=True, errors="coerce"))
 
 
-def _year_first(texts: pd.Series, dayfirst: bool | None) -> pd.Series:
+def _is_dayfirst(texts: pd.Series) -> bool | None:
+    """What the dates themselves show; None if it makes no difference to them."""
     parts = texts.str.extract(_DAY_AND_MONTH).dropna().astype(int)
-    first, second = parts[0], parts[1]
-    if dayfirst is None:
-        dayfirst, monthfirst = bool((first > 12).any()), bool((second > 12).any())
-        if dayfirst and monthfirst:
-            raise _Unclear("has the day first in some dates and the month first in others")
-        if not dayfirst and not monthfirst and (first != second).any():
-            raise _Unclear("has an ambiguous day and month; declare dayfirst=True or False")
+    dayfirst, monthfirst = bool((parts[0] > 12).any()), bool((parts[1] > 12).any())
+    if dayfirst and monthfirst:
+        raise _Unclear("has the day first in some dates and the month first in others")
+    if not dayfirst and not monthfirst and (parts[0] != parts[1]).any():
+        raise _Unclear("has an ambiguous day and month; declare dayfirst=True or False")
+    return dayfirst if dayfirst or monthfirst else None
+
+
+def _year_first(texts: pd.Series, dayfirst: bool | None) -> pd.Series:
+    dayfirst = _is_dayfirst(texts) if dayfirst is None else dayfirst
 
     def rewrite(match: re.Match[str]) -> str:
         day, month = (match[1], match[2]) if dayfirst else (match[2], match[1])

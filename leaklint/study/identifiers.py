@@ -16,12 +16,19 @@ if TYPE_CHECKING:
 
     from leaklint.study.units import Units
 
-# "key" could be a person's ID, if the values bear that out. "other" is known to be no person.
-Meaning = Literal["patient", "site", "exam", "series", "time", "counter", "path", "key", "other"]
+# A "being" or, less likely, a "key" could be the patient if its values bear that out. "other" is
+# known to be no person.
+Meaning = Literal[
+    "patient", "being", "key", "site", "exam", "series", "time", "counter", "path", "other"
+]
 BLANK = "…"
 
 _ID = r"(?:u?u?id|identifier|no|nr|nbr|num|number|code|key|ref|idx|index|barcode|name|hash)"
 _PERSON = r"(?:patient|subject|subj|participant|person|individual|proband|volunteer|donor|paciente)"
+_BEING = (
+    r"(?:user|speaker|customer|client|member|respondent|student|athlete|player|writer|child|infant"
+    r"|baby|mother|animal|mouse|rat|dog|pig|cow|sub|pt)"
+)
 _SITE = r"(?:site|hospital|cent(?:er|re)|clinic|institution|facility)"
 _EXAM = (
     r"(?:exam|examination|study|visit|encounter|admission|hadm|stay|icustay|scan|mri|session"
@@ -31,7 +38,8 @@ _NO_PERSON = (
     r"(?:type|category|class|label|target|status|source|disposition|group age|age|year|month|week"
     r"|day|hour|post ?code|postal|zip|zip ?code|fips|region|state|country|county|city|district|area"
     r"|ward|unit|department|ticket|cabin|diagnosis|diag|icd|drug|product|item|store|model|car"
-    r"|doctor|physician|provider|payer|device|scanner|batch|fold|cluster|gene|species)"
+    r"|doctor|physician|provider|payer|device|scanner|batch|fold|cluster|gene|species"
+    r"|school|location|town|street|stratum|firm|company|brand|course)"
 )
 # Each is matched against the whole name, as lower-case words with one space between them.
 _MEANINGS: tuple[tuple[Meaning, str], ...] = (
@@ -44,9 +52,10 @@ _MEANINGS: tuple[tuple[Meaning, str], ...] = (
     ("exam", rf"(?:.* )?{_EXAM} ?(?:instance ?)?{_ID}|exam|examination|accession|slide"),
     ("time", r"(?:.* )?(?:\w*(?<!up)(?<!candi)date|\w*time|timestamp|dt|dttm|ds)(?: .*)?|.* at"),
     ("path", r"(?:.* )?(?:file ?(?:name|path)?|\w*path|fname|url|image|img|(?:image|img) name)"),
+    ("being", rf"id|{_BEING}(?: ?{_ID})?"),
     ("other", rf"(?:.* )?(?:{_NO_PERSON}|{_SITE})s?(?: .*)?"),
-    ("key", rf"(?:.* )?{_ID}|id .*|(?:user|case|record|customer|sample|animal|member|s)id"),
-    ("key", r"groups?|case|record|user|speaker|customer|client|animal|mouse|rat|child|sub|pt"),
+    ("key", rf"(?:.* )?{_ID}|id .*|(?:case|record|sample|s)id"),
+    ("key", r"groups?|case|record|family"),
 )
 _PATTERNS = tuple((meaning, re.compile(pattern)) for meaning, pattern in _MEANINGS)
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")

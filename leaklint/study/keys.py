@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from leaklint.study.evaluation import Cohort, Positions
 
@@ -17,8 +18,8 @@ _NO_VALUE = ",-,--,.,?,na,n/a,#n/a,<na>,nan,nat,none,null,missing,unknown"
 BLANKS = frozenset(
     [*_NO_VALUE.split(","), *(str(t(n)) for n in PLACEHOLDERS for t in (int, float))]
 )
-NUMBERED = r"(?:([a-z]+)[-_ ]?)?0*([0-9]+)(?:\.0+)?"  # a prefix, and a number without its padding
-_NUMBERED = re.compile(NUMBERED)
+# A prefix, and a number without its padding.
+_NUMBERED = re.compile(r"(?:([a-z]+)[-_ ]?)?0*([0-9]+)(?:\.0+)?")
 _WITHOUT_DIGITS = str.maketrans("", "", "0123456789")
 
 
@@ -31,7 +32,7 @@ class Grouping:
     codes: Positions  # from 0 to `count` - 1, and -1 where unknown
     count: int
     as_written: Positions | None = None  # the codes before normalising, if that joined any IDs
-    embedded: bool = False  # the ID is only a part of the column's values
+    part: re.Pattern[str] | None = None  # captures the ID, if it is only a part of the last column
 
     @property
     def column(self) -> str:
@@ -41,7 +42,7 @@ class Grouping:
     def source(self) -> str:
         """Where the IDs come from, for a message."""
         noun = "columns" if len(self.columns) > 1 else "column"
-        return f"{'part of ' * self.embedded}{noun} {self.column}{', guessed' * self.guessed}"
+        return f"{'part of ' * bool(self.part)}{noun} {self.column}{', guessed' * self.guessed}"
 
     @cached_property
     def known(self) -> int:
@@ -118,16 +119,38 @@ def _uniform(texts: list[str]) -> bool:
 
 
 def _merge(texts: list[str]) -> Positions:
-    plain = [text.strip().casefold() for text in texts]
-    numbered = list(map(_NUMBERED.fullmatch, plain))
-    # A prefix tells IDs apart only if there is a second one: C7 is not P7, but 7 is.
-    keep_prefix = len({match[1] for match in numbered if match and match[1]}) > 1
-    canonical = [
-        None if text in BLANKS else text if not match else (match[1] or "") * keep_prefix + match[2]
-        for text, match in zip(plain, numbered, strict=True)
-    ]
-    codes: Positions = pd.factorize(np.array(canonical, dtype=object))[0]
+    codes: Positions = pd.factorize(canonical(texts, lone_prefix(texts)))[0]
     return codes
+
+
+def lone_prefix(texts: Iterable[str]) -> str | None:
+    """A prefix tells IDs apart only if there is a second one: C7 is not P7, but 7 is."""
+    numbered = (_NUMBERED.fullmatch(text.strip().casefold()) for text in texts)
+    prefixes = filter(None, (match and match[1] for match in numbered))
+    first = next(prefixes, None)
+    return first if all(prefix == first for prefix in prefixes) else None
+
+
+def canonical(texts: Iterable[str], idle_prefix: str | None) -> NDArray[np.object_]:
+    """One spelling for each ID, and None for a blank."""
+
+    def spell(text: str) -> str | None:
+        if text in BLANKS:
+            return None
+        if match := _NUMBERED.fullmatch(text):
+            return match[2] if match[1] in (None, idle_prefix) else match[1] + match[2]
+        return text
+
+    return np.array([spell(text.strip().casefold()) for text in texts], dtype=object)
+
+
+def distinct_texts(values: pd.Series, part: re.Pattern[str] | None) -> tuple[Positions, list[str]]:
+    """A code for each row, and each distinct value as text: all of it, or what `part` captures."""
+    codes, distinct = pd.factorize(values)
+    texts = list(map(str, distinct.tolist()))
+    if part:
+        texts = [match[1] if (match := part.search(text.strip())) else "" for text in texts]
+    return codes, texts
 
 
 def _pairs(outer: Positions, inner: Positions) -> tuple[Positions, int]:

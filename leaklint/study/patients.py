@@ -12,13 +12,14 @@ import pandas as pd
 from leaklint.study.columns import Column, survey_of
 from leaklint.study.evaluation import Cohort
 from leaklint.study.identifiers import sample_of, words_of
-from leaklint.study.keys import Grouping, encode, grouping_of
+from leaklint.study.keys import Grouping, distinct_texts, encode, grouping_of
 from leaklint.study.resemblance import resemblance
 
 _SOMEWHAT_ALIKE = 0.05
 _ALIKE = 0.15
 _MUCH_ALIKE = 0.3
 _MANY = 15  # fewer values than this are a category, unless the name says otherwise
+_FEW = 5
 _MOST_TRIED = 8
 
 _SPELLED_OUT = r"sub(?:j|ject)?|pat(?:ient)?|participant|person|pt|case"
@@ -75,12 +76,12 @@ def _named(cohort: Cohort, column: Column) -> Grouping | None:
     patient = grouping_of(cohort, [column.name], guessed=True)
     if column.is_number and not column.is_code:
         return None
-    # A bare "subject" may be a topic, and a bare "patient" a yes or no.
-    if not column.identifies or (" " not in words and not words.endswith("id")):
-        fewest = 3 if column.is_code else _MANY
-        if patient.count < fewest and not (patient.count > 2 and _alike(cohort, patient) > _ALIKE):
-            return None
-        if words == "subject" and not column.is_code and _alike(cohort, patient) <= _ALIKE:
+    # A bare "subject" may be a topic, a bare "patient" a yes or no, and "pid" a political party.
+    if " " not in words and (len(words) < 4 or not words.endswith("id")):
+        is_numbered = column.is_code and (len(words) > 4 or words == "subj") and patient.count > 2
+        is_many = patient.count >= min(_MANY, len(cohort) / 4) and patient.count > 2
+        is_plain = is_numbered or (is_many and (column.is_code or words != "subject"))
+        if not is_plain and (patient.count < 2 * _FEW or _alike(cohort, patient) <= _ALIKE):
             return None
     if _restarts_in_each_file(cohort, patient) and _alike(cohort, patient) <= _ALIKE:
         return None
@@ -104,8 +105,14 @@ def _unnamed(cohort: Cohort) -> Iterator[Grouping]:
     texts = [each.name for each in survey.columns if each.is_code and not each.is_number]
     yield from filter(None, (_marked(cohort, name) for name in texts[:_MOST_TRIED]))
     yield from _full_names(cohort)
-    for column in survey.meaning("key")[:_MOST_TRIED]:
-        if column.is_code or not column.is_number:
+    for column in survey.meaning("being"):
+        if not column.is_counter and (column.is_code or not column.is_number):
+            key = grouping_of(cohort, [column.name], guessed=True)
+            is_repeated = key.repeats and key.count >= _FEW
+            if is_repeated and (_comes_in_runs(key) or _alike(cohort, key) > _SOMEWHAT_ALIKE):
+                yield key
+    for column in survey.meaning("key", "counter")[:_MOST_TRIED]:
+        if not column.is_counter and (column.is_code or not column.is_number):
             key = grouping_of(cohort, [column.name], guessed=True)
             is_id = column.is_code and words_of(column.name).endswith("id")
             if key.repeats and (names_units(cohort, key) if is_id else _is_evident(cohort, key)):
@@ -149,7 +156,7 @@ def _marked(cohort: Cohort, name: str) -> Grouping | None:
         part = _part(cohort, name, marker)
         if not part or not part.repeats or part.count < 2:
             continue
-        if is_certain or (part.count >= 5 and _alike(cohort, part) > _ALIKE):
+        if is_certain or (part.count >= _FEW and _alike(cohort, part) > _ALIKE):
             return part
     return None
 
@@ -161,10 +168,15 @@ def _part(cohort: Cohort, name: str, pattern: re.Pattern[str]) -> Grouping | Non
     matches = [match for text in sample if (match := pattern.search(text))]
     if len(matches) < 0.8 * len(sample):
         return None
-    codes, distinct = pd.factorize(column)
-    found = [pattern.search(str(value).strip()) for value in distinct.tolist()]
-    parts = encode(pd.Series([match and match[1] for match in found], dtype=object), name)
-    return Grouping((name,), True, np.append(parts.codes, -1)[codes], parts.count, embedded=True)
+    codes, texts = distinct_texts(column, pattern)
+    parts = encode(pd.Series(texts, dtype=object), name)
+    return Grouping((name,), True, np.append(parts.codes, -1)[codes], parts.count, part=pattern)
+
+
+def _comes_in_runs(key: Grouping) -> bool:
+    """Whether each of many units has its rows together, as in a file of repeated measures."""
+    runs = np.count_nonzero(np.diff(key.codes[key.codes >= 0])) + 1
+    return key.count >= _MANY and key.known >= 1.5 * key.count and bool(runs == key.count)
 
 
 def _is_serial(cohort: Cohort, name: str) -> bool:

@@ -60,7 +60,7 @@ def _units(cohort: Cohort, declaration: Declaration) -> Units:
     candidates = [
         each.name
         for each in survey.columns
-        if not each.is_counter and (each.identifies or each.meaning in ("patient", "key"))
+        if not each.is_counter and (each.identifies or each.meaning in ("patient", "being", "key"))
     ]
     return Units(
         site=levels.get("site"),
@@ -105,7 +105,7 @@ def _guess(
 ) -> Grouping | None:
     if role == "patient":
         patient = cohort.once("patient", lambda: guess_patient(cohort))
-        if patient is None or (taken.issuperset(patient.columns) and not patient.embedded):
+        if patient is None or (taken.issuperset(patient.columns) and not patient.part):
             return None
         site = outer.get("site")
         return patient.within(site) if site and numbered_within(cohort, patient, site) else patient
@@ -153,8 +153,8 @@ def _problems(cohort: Cohort, declaration: Declaration) -> tuple[str, ...]:
     return tuple(dict.fromkeys(problems))
 
 
-def missing_column(name: str, names: list[str]) -> str:
+def missing_column(name: str, names: list[str], where: str = "the data") -> str:
     """The line that reports a declared column which the data lacks."""
     close = nearest(name, names)
     hint = f"; the nearest names are {', '.join(map(repr, close))}" if close else ""
-    return f"the declared column {name!r} is not in the data{hint}"
+    return f"the declared column {name!r} is not in {where}{hint}"

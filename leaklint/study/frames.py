@@ -1,0 +1,73 @@
+"""Users' frames, from any library, as the tables and cohorts that the rules read."""
+
+from __future__ import annotations
+
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from leaklint.declaration import folded
+from leaklint.study.evaluation import Cohort, Fold
+
+
+def as_table(frame: Any) -> pd.DataFrame:
+    """A pandas, polars or Arrow frame as a `Cohort` holds it. Numbers are not copied."""
+    if not isinstance(frame, pd.DataFrame):
+        columns = nw.from_native(frame, eager_only=True).iter_columns()
+        return pd.DataFrame({each.name: _series(each.to_numpy()) for each in columns}, copy=False)
+    table = frame.copy(deep=False)
+    table.columns = unique_names(frame.columns)
+    table.index = pd.RangeIndex(len(frame))
+    levels = {
+        name: frame.index.get_level_values(level)
+        for level, given in enumerate(frame.index.names)
+        if given is not None or frame.index.get_level_values(level).dtype.kind not in "iu"
+        if (name := "index" if given is None else str(given)) not in table
+    }
+    return pd.concat([pd.DataFrame(levels), table], axis=1) if levels else table
+
+
+def unique_names(columns: Iterable[object]) -> list[str]:
+    """Column labels as text. Repeats are numbered, as `read_csv` does."""
+    seen: Counter[str] = Counter()
+    names = []
+    for label in columns:
+        name = base = " ".join(map(str, label)).strip() if isinstance(label, tuple) else str(label)
+        while name in seen:
+            name = f"{base}.{seen[base]}"
+            seen[base] += 1
+        seen[name] += 1
+        names.append(name)
+    return names
+
+
+def respellings(names: Iterable[str], like: Iterable[str]) -> dict[str, str]:
+    """The names that another file has too, but in another case or spacing."""
+    ours, theirs = dict.fromkeys(names), dict.fromkeys(like)
+    unmatched = {folded(name): name for name in theirs if name not in ours}
+    extra = {folded(name): name for name in ours if name not in theirs}
+    return {name: unmatched[key] for key, name in extra.items() if key in unmatched}
+
+
+def stack(tables: Sequence[pd.DataFrame]) -> Cohort:
+    """One cohort of several files, their columns matched by name."""
+    with warnings.catch_warnings():  # pandas 2 announces a change to the type of empty columns
+        warnings.simplefilter("ignore", FutureWarning)
+        table = pd.concat(tables, ignore_index=True, sort=False)
+    return Cohort(table, files=np.repeat(np.arange(len(tables)), list(map(len, tables))))
+
+
+def one_fold(cohort: Cohort) -> tuple[Fold]:
+    """The first file for training, and the rest held out."""
+    return (Fold(np.flatnonzero(cohort.files == 0), np.flatnonzero(cohort.files != 0)),)
+
+
+def _series(values: Any) -> pd.Series:
+    if values.ndim > 1:
+        return pd.Series(list(values), dtype=object)
+    return pd.Series(values, dtype=object if values.dtype == object else None, copy=False)
