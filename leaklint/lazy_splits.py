@@ -96,7 +96,7 @@ class _Split:
         return readers.unit_reader(self.case.units.levels[role], self.case.evaluation.cohort)
 
     def groups(self, timeline: Timeline) -> Reader:
-        return readers.ONE_GROUP if timeline.groups is None else self.key("patient")
+        return engines.constant(1) if timeline.groups is None else self.key("patient")
 
     def units(self) -> tuple[Unit, ...]:
         units, found = self.case.units, []
@@ -205,9 +205,9 @@ def _duplicate_rows(split: _Split) -> Iterator[Hit | Skipped]:
     elif are_copies:
         yield Hit(
             "error",
-            f"{equal:,} of {split.lengths[1]:,} test rows equal a training row, "
-            "more than chance explains",
-            "remove the copies before splitting, or keep each row on the same side as its copies",
+            f"{equal:,} of {split.lengths[1]:,} test rows {'has' if equal == 1 else 'have'} an "
+            "exact copy in training, more than chance explains",
+            "drop the copies before splitting",
             (),
             {"test_rows_affected": equal},
             floor="warning",

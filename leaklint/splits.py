@@ -18,7 +18,7 @@ from leaklint.rules import named
 from leaklint.rules.judge import judge
 from leaklint.rules.reporting import Entry, compile_report
 from leaklint.study.columns import find_column
-from leaklint.study.engines import LazyTable, is_lazy
+from leaklint.study.engines import lazy_table
 from leaklint.study.evaluation import Cohort, Evaluation
 from leaklint.study.frames import as_table, one_fold, respellings, stack
 from leaklint.study.units import missing_column, units_of
@@ -45,15 +45,15 @@ def check_split(
     declaration = Declaration().updated(**declared)
     rules = _selected(select)
     tables = [_table("train", train), _table("test", test)]
-    on_engine = is_lazy(train) or is_lazy(test)
-    if on_engine and type(train) is not type(test):
+    lazy_train, lazy_test = lazy_table(train), lazy_table(test)
+    if type(lazy_train) is not type(lazy_test):
         raise InputError("train and test must both be Dask DataFrames, or both polars LazyFrames")
     renames = respellings(tables[1].columns, like=tables[0].columns)
     if renames:
         tables[1].columns = [renames.get(name, name) for name in tables[1].columns]
     evaluation = _evaluation(tables[0], tables[1], label, declaration)
-    if on_engine:
-        sides = LazyTable(train), LazyTable(test, renames)
+    if lazy_train is not None and lazy_test is not None:
+        sides = lazy_train, replace(lazy_test, renames=renames)
         return check_on_engine(*sides, tables, evaluation, declaration, rules)
     return compile_report(
         [Entry(1, evaluation, judge(evaluation, declaration, rules))], declaration
@@ -74,8 +74,8 @@ def _selected(select: str | Iterable[str] | None) -> frozenset[str] | None:
 
 def _table(side: str, frame: Any) -> pd.DataFrame:
     """All of a frame that is in memory, or a sample of one that is not."""
-    if is_lazy(frame):
-        table = LazyTable(frame).some_rows(_SAMPLE)
+    if (lazy := lazy_table(frame)) is not None:
+        table = lazy.some_rows(_SAMPLE)
     elif isinstance(frame, pd.DataFrame) or nw.dependencies.is_into_dataframe(frame):
         table = as_table(frame)
     else:

@@ -92,11 +92,12 @@ def _survey(cohort: Cohort) -> Survey:
 
 def _look(cohort: Cohort, name: str) -> Column | None:
     values = cohort.column(name)
-    sample = sample_of(values).tolist()
+    drawn = sample_of(values)
+    sample = drawn.tolist()
     if not sample or not all(map(pd.api.types.is_scalar, sample)):
         return None
     is_number = values.dtype.kind in "iuf"
-    is_date = are_dates(values)
+    is_date = are_dates(drawn)
     if is_number:
         is_code = values.dtype.kind != "f" or all(value.is_integer() for value in sample)
     else:

@@ -7,9 +7,10 @@ that reads frames in memory. The engine then groups and joins those, and only co
 from __future__ import annotations
 
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
 
 import narwhals as nw
 import numpy as np
@@ -20,6 +21,9 @@ from leaklint.study.frames import as_table, unique_names
 
 UNKNOWN = 0  # the key of a row that has none
 _FEWEST_FROM_A_PARTITION = 1000
+
+Arrays = Mapping[str, NDArray[Any]]
+Totals = Mapping[str, Literal["sum", "max"]]
 
 
 @dataclass(frozen=True)
@@ -42,91 +46,174 @@ class Crossing:
     unknown: int  # rows without a key
 
 
-@dataclass(frozen=True)
-class LazyTable:
-    """A Dask DataFrame or a polars LazyFrame."""
+@dataclass(frozen=True, eq=False)
+class LazyTable(ABC):
+    """A table on an engine. Each engine supplies the few operations that the counts need."""
 
     native: Any
     renames: Mapping[str, str] = field(default_factory=dict)
-
-    def __len__(self) -> int:
-        if self._is_dask:
-            return len(self.native)
-        return int(_totals(nw.from_native(self.native), rows=nw.len())["rows"])
 
     def some_rows(self, most: int, where: Reader | None = None) -> pd.DataFrame:
         """A bounded sample: the first rows, of each partition if there are partitions."""
         renames = self.renames
 
         def keep(batch: Any) -> NDArray[np.bool_]:
+            assert where is not None
             table = as_table(batch).rename(columns=renames)
-            return where.read(table) if where and len(table) else np.ones(len(table), bool)
+            return where.read(table) if len(table) else np.zeros(0, bool)
 
-        if self._is_dask:
-            share = max(most // self.native.npartitions, _FEWEST_FROM_A_PARTITION)
-            rows = self.native.map_partitions(
-                lambda batch: (batch[keep(batch)] if where else batch).head(share),
-                meta=self.native._meta,
-            ).compute()
-        else:
-            frame = self.native
-            if where:
-                frame = _map_polars(frame, lambda batch: batch.filter(keep(batch)), None)
-            rows = frame.head(most).collect(engine="streaming")
-        return as_table(rows).rename(columns=renames)
+        return as_table(self._head(most, keep if where else None)).rename(columns=renames)
 
-    def reduced(self, **readers: tuple[Reader, type]) -> Any:
-        """A lazy narwhals frame with one column, of the given type, from each reader."""
+    def reduced(self, **readers: tuple[Reader, type]) -> Self:
+        """One column, of the given type, from each reader."""
         renames = self.renames
         wanted = {name for reader, _ in readers.values() for name in reader.columns}
 
-        def reduce(batch: Any) -> dict[str, NDArray[Any]]:
+        def reduce(batch: Any) -> Arrays:
             table = as_table(batch).rename(columns=renames)
             return {
                 name: np.asarray(reader.read(table) if len(table) else (), dtype)
                 for name, (reader, dtype) in readers.items()
             }
 
-        labels = self.native.columns if self._is_dask else self.native.collect_schema().names()
+        labels = self._labels()
         named = zip(labels, unique_names(labels), strict=True)
         needed = [label for label, name in named if renames.get(name, name) in wanted]
-        needed = needed or list(labels[:1])
-        empty: dict[str, NDArray[Any]] = {
-            name: np.empty(0, dtype) for name, (_, dtype) in readers.items()
-        }
-        if self._is_dask:
-            frame = self.native[needed].map_partitions(
-                lambda batch: pd.DataFrame(reduce(batch)),
-                meta=pd.DataFrame(empty),
-                clear_divisions=True,
-            )
-        else:
-            build = sys.modules["polars"].DataFrame
-            frame = self.native.select(needed)
-            frame = _map_polars(frame, lambda batch: build(reduce(batch)), build(empty).schema)
-        return nw.from_native(frame)
+        empty: Arrays = {name: np.empty(0, dtype) for name, (_, dtype) in readers.items()}
+        return replace(self, native=self._map(needed or labels[:1], reduce, empty), renames={})
 
-    @property
-    def _is_dask(self) -> bool:
-        return bool(nw.dependencies.is_dask_dataframe(self.native))
+    def totals(self, **amounts: Callable[[pd.DataFrame], Any]) -> dict[str, int]:
+        """The sum over all rows of each amount, which for a condition is a count."""
+
+        def add_up(batch: Any) -> Arrays:
+            table = as_table(batch)
+            return {name: np.array([of(table).sum()], np.int64) for name, of in amounts.items()}
+
+        empty: Arrays = {name: np.empty(0, np.int64) for name in amounts}
+        by_batch = as_table(self._collect(self._map(self._labels(), add_up, empty)))
+        return {name: int(by_batch[name].sum()) for name in amounts}
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def by_key(self, totals: Totals, *more: Self) -> Self:
+        """One row for each key in this table and the others."""
+
+    @abstractmethod
+    def joined(self, other: Self) -> Self:
+        """Each row, with the other table's row of the same key if it has one."""
+
+    @abstractmethod
+    def _labels(self) -> list[Any]: ...
+
+    @abstractmethod
+    def _head(self, most: int, keep: Callable[[Any], NDArray[np.bool_]] | None) -> Any: ...
+
+    @abstractmethod
+    def _map(self, labels: list[Any], function: Callable[[Any], Arrays], empty: Arrays) -> Any: ...
+
+    @abstractmethod
+    def _collect(self, native: Any) -> Any: ...
 
 
-def is_lazy(frame: object) -> bool:
-    return nw.dependencies.is_dask_dataframe(frame) or nw.dependencies.is_polars_lazyframe(frame)
+class _Dask(LazyTable):
+    def __len__(self) -> int:
+        return len(self.native)
+
+    def by_key(self, totals: Totals, *more: Self) -> Self:
+        frame = sys.modules["dask.dataframe"].concat([each.native for each in (self, *more)])
+        grouped = frame.groupby("key").agg(dict(totals), split_out=frame.npartitions)
+        return replace(self, native=grouped.reset_index())
+
+    def joined(self, other: Self) -> Self:
+        return replace(self, native=self.native.merge(other.native, on="key", how="left"))
+
+    def _labels(self) -> list[Any]:
+        return list(self.native.columns)
+
+    def _head(self, most: int, keep: Callable[[Any], NDArray[np.bool_]] | None) -> Any:
+        share = max(most // self.native.npartitions, _FEWEST_FROM_A_PARTITION)
+        return self.native.map_partitions(
+            lambda batch: (batch[keep(batch)] if keep else batch).head(share),
+            meta=self.native._meta,
+        ).compute()
+
+    def _map(self, labels: list[Any], function: Callable[[Any], Arrays], empty: Arrays) -> Any:
+        return self.native[labels].map_partitions(
+            lambda batch: pd.DataFrame(function(batch)),
+            meta=pd.DataFrame(empty),
+            clear_divisions=True,
+        )
+
+    def _collect(self, native: Any) -> Any:
+        return native.compute()
+
+
+class _Polars(LazyTable):
+    def __len__(self) -> int:
+        return int(self._collect(self.native.select(sys.modules["polars"].len())).item())
+
+    def by_key(self, totals: Totals, *more: Self) -> Self:
+        pl = sys.modules["polars"]
+        groups = pl.concat([each.native for each in (self, *more)]).group_by("key")
+        return replace(self, native=groups.agg(getattr(pl, how)(n) for n, how in totals.items()))
+
+    def joined(self, other: Self) -> Self:
+        return replace(self, native=self.native.join(other.native, on="key", how="left"))
+
+    def _labels(self) -> list[Any]:
+        return list(self.native.collect_schema().names())
+
+    def _head(self, most: int, keep: Callable[[Any], NDArray[np.bool_]] | None) -> Any:
+        frame = self.native
+        if keep:
+            frame = self._in_batches(frame, lambda batch: batch.filter(keep(batch)), None)
+        return self._collect(frame.head(most))
+
+    def _map(self, labels: list[Any], function: Callable[[Any], Arrays], empty: Arrays) -> Any:
+        build, frame = sys.modules["polars"].DataFrame, self.native.select(labels)
+        return self._in_batches(frame, lambda batch: build(function(batch)), build(empty).schema)
+
+    def _collect(self, native: Any) -> Any:
+        return native.collect(engine="streaming")
+
+    @staticmethod
+    def _in_batches(frame: Any, function: Callable[[Any], Any], schema: Any) -> Any:
+        return frame.map_batches(
+            function,
+            schema=schema,
+            streamable=True,
+            predicate_pushdown=False,
+            projection_pushdown=False,
+            slice_pushdown=False,
+        )
+
+
+def lazy_table(frame: object) -> LazyTable | None:
+    """A Dask DataFrame or a polars LazyFrame, and None for anything else."""
+    if isinstance(frame, getattr(sys.modules.get("dask.dataframe"), "DataFrame", ())):
+        return _Dask(frame)
+    return _Polars(frame) if nw.dependencies.is_polars_lazyframe(frame) else None
+
+
+def constant(value: int) -> Reader:
+    return Reader((), lambda batch: np.full(len(batch), value))
 
 
 def crossing(train: LazyTable, test: LazyTable, key: Reader) -> Crossing:
     """How many keys there are on each side and on both."""
-    known = nw.col("key") != UNKNOWN
-    trained, tested = known & (nw.col("train") > 0), known & (nw.col("test") > 0)
-    totals = _totals(
-        _rows_by_key(train, test, key),
-        count=_count(known),
-        trained=_count(trained),
-        held_out=_count(tested),
-        shared=_count(trained & tested),
-        rows=(nw.col("test") * trained.cast(nw.Int64)).sum(),
-        unknown=((nw.col("train") + nw.col("test")) * (~known).cast(nw.Int64)).sum(),
+    one, none = (constant(1), np.int64), (constant(0), np.int64)
+    keys = train.reduced(key=(key, np.int64), train=one, test=none).by_key(
+        {"train": "sum", "test": "sum"}, test.reduced(key=(key, np.int64), train=none, test=one)
+    )
+    totals = keys.totals(
+        count=lambda t: t.key != UNKNOWN,
+        trained=lambda t: (t.key != UNKNOWN) & (t.train > 0),
+        held_out=lambda t: (t.key != UNKNOWN) & (t.test > 0),
+        shared=lambda t: (t.key != UNKNOWN) & (t.train > 0) & (t.test > 0),
+        rows=lambda t: t.test[(t.key != UNKNOWN) & (t.train > 0)],
+        unknown=lambda t: (t.train + t.test)[t.key == UNKNOWN],
     )
     return Crossing(**totals)
 
@@ -135,51 +222,14 @@ def earlier(
     ours: tuple[LazyTable, Reader], theirs: tuple[LazyTable, Reader], group: Reader
 ) -> tuple[int, int, int]:
     """Our rows that precede one of theirs in the same group, and each side's undated rows."""
-
-    def dated(table: LazyTable, time: Reader, unknown: float) -> Any:
-        # An infinity loses every comparison, and the engines treat it alike, which NaN they do not.
-        filled = Reader(time.columns, lambda batch: np.nan_to_num(time.read(batch), nan=unknown))
-        return table.reduced(key=(group, np.int64), time=(filled, np.float64))
-
-    time = nw.col("time")
-    last = (
-        dated(*theirs, -np.inf)
-        .with_columns(undated=(time == -np.inf).cast(nw.Int64))
-        .group_by("key")
-        .agg(last=time.max(), undated=nw.col("undated").sum())
+    (our_table, our_time), (their_table, their_time) = ours, theirs
+    # The engines differ on the maximum of NaN, but not on that of minus infinity.
+    filled = Reader(their_time.columns, lambda batch: np.fmax(their_time.read(batch), -np.inf))
+    dated = their_table.reduced(key=(group, np.int64), latest=(filled, np.float64))
+    pairs = our_table.reduced(key=(group, np.int64), time=(our_time, np.float64))
+    totals = pairs.joined(dated.by_key({"latest": "max"})).totals(
+        earlier=lambda t: (t.key != UNKNOWN) & (t.time < t.latest),
+        undated=lambda t: t.time.isna(),
     )
-    pairs = dated(*ours, np.inf).join(last.select("key", "last"), on="key", how="left")
-    is_earlier = (nw.col("key") != UNKNOWN) & (time < nw.col("last").fill_null(-np.inf))
-    totals = _totals(pairs, earlier=_count(is_earlier), undated=_count(time == np.inf))
-    return totals["earlier"], totals["undated"], _totals(last, n=nw.col("undated").sum())["n"]
-
-
-def _rows_by_key(train: LazyTable, test: LazyTable, key: Reader) -> Any:
-    sides = [
-        table.reduced(key=(key, np.int64)).with_columns(
-            train=nw.lit(1 - side, nw.Int64), test=nw.lit(side, nw.Int64)
-        )
-        for side, table in enumerate((train, test))
-    ]
-    return nw.concat(sides).group_by("key").agg(nw.col("train", "test").sum())
-
-
-def _count(condition: nw.Expr) -> nw.Expr:
-    return condition.cast(nw.Int64).sum()
-
-
-def _totals(frame: Any, **totals: nw.Expr) -> dict[str, int]:
-    options = {"engine": "streaming"} if frame.implementation.is_polars() else {}
-    row = frame.select(**totals).collect(**options).row(0)
-    return dict(zip(totals, map(int, row), strict=True))
-
-
-def _map_polars(frame: Any, function: Callable[[Any], Any], schema: Any) -> Any:
-    return frame.map_batches(
-        function,
-        schema=schema,
-        streamable=True,
-        predicate_pushdown=False,
-        projection_pushdown=False,
-        slice_pushdown=False,
-    )
+    their_undated = dated.totals(undated=lambda t: t.latest == -np.inf)["undated"]
+    return totals["earlier"], totals["undated"], their_undated

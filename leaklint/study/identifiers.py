@@ -54,6 +54,7 @@ _MEANINGS: tuple[tuple[Meaning, str], ...] = (
     ("path", r"(?:.* )?(?:file ?(?:name|path)?|\w*path|fname|url|image|img|(?:image|img) name)"),
     ("being", rf"id|{_BEING}(?: ?{_ID})?"),
     ("other", rf"(?:.* )?(?:{_NO_PERSON}|{_SITE})s?(?: .*)?"),
+    ("other", r"(?:n|no|num|number|count|total) .*|.* (?:count|total)"),
     ("key", rf"(?:.* )?{_ID}|id .*|(?:case|record|sample|s)id"),
     ("key", r"groups?|case|record|family"),
 )
@@ -149,7 +150,8 @@ def _holds(cohort: Cohort, name: str, literal: str) -> bool:
     column, literal = cohort.column(name), literal.strip().casefold()
     numbered = re.fullmatch(r"([a-z]*[-_ ]?)0*([0-9]{1,30})", literal)
     if column.dtype.kind in "iuf":
-        return bool(numbered and (column == float(numbered[2])).any())
+        is_word = not literal.isdigit() and not re.search(r"\d{3}", literal)  # "f1", "float32"
+        return bool(numbered and not is_word and (column == float(numbered[2])).any())
     text = cohort.once(
         ("spelled", name),
         lambda: "\n".join(["", *map(str, column.dropna().unique().tolist()), ""]).casefold(),

@@ -19,8 +19,6 @@ from leaklint.study.keys import Grouping, canonical, distinct_texts, lone_prefix
 Hashes = NDArray[np.uint64]
 Hasher = Callable[[pd.Series], Hashes]  # gives 0 for a blank
 
-ONE_GROUP = Reader((), lambda batch: np.ones(len(batch), np.int64))
-
 
 def unit_reader(unit: Grouping, sample: Cohort) -> Reader:
     """A key for each unit, under which its ID may be spelled in any way."""

@@ -38,19 +38,19 @@ def resemblance(
         return 0.0
     firsts, group = np.flatnonzero(starts), np.cumsum(starts)[repeats] - 1
     neighbour = np.where(group + 1 < len(firsts), group + 1, group - 1)
-    triples = rows[np.concatenate([repeats, firsts[group], firsts[neighbour]])]
-    distances = np.array([_distances(cohort.column(name).take(triples)) for name in columns])
+    far = (group + len(firsts) // 2) % len(firsts)
+    chosen = rows[np.concatenate([repeats, firsts[group], firsts[neighbour], firsts[far]])]
+    distances = np.array([_distances(cohort.column(name).take(chosen)) for name in columns])
     if not copies:
         distances = distances[:, :, distances[:, 0].any(axis=0)]
     if distances.shape[2] < _FEWEST_PAIRS:
         return 0.0
-    scale = distances.max(axis=1).mean(axis=1)
-    if not scale.any():
+    spread = distances.mean(axis=2).max(axis=1)
+    if not spread.any():
         return 0.0
-    same, other = (distances[scale > 0] / scale[scale > 0, None, None]).mean(axis=0)
+    same, other, _ = (distances[spread > 0] / spread[spread > 0, None, None]).mean(axis=0)
     gain = other - same
-    least = gain.mean() - _STANDARD_ERRORS * gain.std() / np.sqrt(len(gain))
-    return float(least / other.mean()) if least > 0 else 0.0
+    return max(0.0, float(gain.mean() - _STANDARD_ERRORS * gain.std() / np.sqrt(len(gain))))
 
 
 def _some_groups(codes: Positions) -> Positions:
@@ -64,9 +64,9 @@ def _some_groups(codes: Positions) -> Positions:
 
 
 def _distances(values: pd.Series) -> NDArray[np.float64]:
-    """From each row to its partner and to its yardstick, in ranks or in mismatches."""
+    """From each row to one of its own key, of the next and of a far one; in ranks or mismatches."""
     if values.dtype.kind in "iuf":
-        ranks = values.rank(na_option="top").to_numpy(float).reshape(3, -1)
+        ranks = values.rank(na_option="top").to_numpy(float).reshape(4, -1)
         return np.asarray(np.abs(ranks[1:] - ranks[0]))
-    codes = pd.factorize(values.astype(str))[0].reshape(3, -1)
+    codes = pd.factorize(values.astype(str))[0].reshape(4, -1)
     return np.asarray(codes[1:] != codes[0], float)

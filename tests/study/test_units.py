@@ -28,7 +28,24 @@ def are_the_patients(grouping):
 
 @pytest.mark.parametrize(
     "name",
-    ["patient", "Subject ID", "subject#", "PatientID", "patient_nbr", "MRN", "eid", "RID", "PTID", "USUBJID", " Participant_Code ", "anon_patient_id", "id_patient", "pat_no", "PATIENTID", "subj"],
+    [
+        "patient",
+        "Subject ID",
+        "subject#",
+        "PatientID",
+        "patient_nbr",
+        "MRN",
+        "eid",
+        "RID",
+        "PTID",
+        "USUBJID",
+        " Participant_Code ",
+        "anon_patient_id",
+        "id_patient",
+        "pat_no",
+        "PATIENTID",
+        "subj",
+    ],
 )
 def test_common_names_need_no_resemblance(name):
     patient = units(NOISE.assign(**{name: PATIENT})).patient
@@ -38,7 +55,19 @@ def test_common_names_need_no_resemblance(name):
 
 @pytest.mark.parametrize(
     "name",
-    ["admission_type_id", "postcode", "Ticket", "hospital_id", "age", "patient_age", "number_inpatient", "zip_code", "diagnosis_code", "num_patients", "school"],
+    [
+        "admission_type_id",
+        "postcode",
+        "Ticket",
+        "hospital_id",
+        "age",
+        "patient_age",
+        "number_inpatient",
+        "zip_code",
+        "diagnosis_code",
+        "num_patients",
+        "school",
+    ],
 )
 def test_categories_are_no_patient_even_if_their_rows_are_alike(name):
     assert units(LABS.assign(**{name: PATIENT})).patient is None
@@ -120,7 +149,7 @@ def test_patients_who_move_between_sites_stay_themselves():
 
 
 def test_full_names():
-    table = LABS.assign(FirstName=[*"abcdef"] * 40, surname="")
+    table = LABS.copy()
     table["FirstName"] = np.array([*"abcdef"])[PATIENT % 6]
     table["surname"] = np.array([*"ghijklmnop"])[PATIENT // 6]
     assert are_the_patients(units(table).patient)
