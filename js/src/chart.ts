@@ -11,7 +11,7 @@ export class Chart {
     readonly onFold: (fold: number) => void,
   ) {}
 
-  draw(spec: object, config: object): void {
+  draw(spec: TopLevelSpec, config: object): void {
     const width = this.element.clientWidth;
     const sized = {
       ...spec,

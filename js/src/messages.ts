@@ -1,5 +1,6 @@
 /** What passes between the page and leaklint/display/link.py. */
 import type { AnyModel } from "@anywidget/types";
+import type { TopLevelSpec } from "vega-lite";
 
 export type Model = AnyModel<{ token: string; revision: number }>;
 
@@ -13,7 +14,7 @@ export type Request =
 
 export interface View {
   html: string;
-  specs: Record<string, object>;
+  specs: Record<string, TopLevelSpec>;
   config: object;
 }
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from leaklint.display import inline, text
 from leaklint.display.focus import Focus
 from leaklint.display.inline import html, muted
@@ -10,7 +12,8 @@ from leaklint.results import Verdict
 MOST_LISTED = 10
 
 
-def caption(focus: Focus) -> str:
+def caption(focus: Focus, described: Sequence[str]) -> str:
+    """`described` is the picture in words: JupyterLab gives an output's image no alt text."""
     report, verdict = focus.report, focus.verdict
     parts = [
         f'<div style="font-size:1.15em"><b>leaklint</b>: {html(text.summary(report))}</div>',
@@ -27,7 +30,10 @@ def caption(focus: Focus) -> str:
         _list("Waived", [text.waived(found) for found in report.waived]),
         _list("Other evaluations", [text.evaluation(other) for other in others]),
     ]
-    return f'<div style="line-height:1.6;max-width:60em">{"".join(parts)}</div>'
+    if described:
+        items = "".join(f"<li>{html(line)}</li>" for line in described)
+        parts.append(f"<details><summary>The charts in words</summary><ul>{items}</ul></details>")
+    return f'<div style="line-height:1.6;max-width:68em">{"".join(parts)}</div>'
 
 
 def _verdict(verdict: Verdict, focus: Focus) -> str:

@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from textwrap import shorten
 from typing import Any
 
 from leaklint.display import forms, text
@@ -52,6 +53,13 @@ def charts(focus: Focus) -> dict[str, list[Chart]]:
         "clustering": list(_clustering(verdict.clustering, verdict.metric or "score")),
         "path": list(_path(focus.steps)),
     }
+
+
+def descriptions(drawn: Iterable[Chart]) -> list[str]:
+    """What the charts show, in words, with nothing said twice."""
+    return list(
+        {chart.alt: shorten(f"{chart.title}. {chart.alt}.", 600) for chart in drawn}.values()
+    )
 
 
 def _leak_sizes(sizes: Sequence[tuple[str, Size]]) -> Iterator[Chart]:

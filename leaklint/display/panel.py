@@ -34,20 +34,21 @@ def show(controller: Controller) -> None:
     if not _in_notebook():
         print(text.report(report))
         return
-    from leaklint.display.charts import charts  # Altair takes a second to import
+    from leaklint.display.charts import charts, descriptions  # Altair takes a second to import
     from leaklint.display.pictures import picture
 
     focus = replace(focus_on(report), most=MOST_PICTURED)
     # Colab saves widget state in a form that makes GitHub refuse the notebook.
     token = "" if "google.colab" in sys.modules else _linked(controller).token
     drawn = [chart for section in charts(focus).values() for chart in section]
+    described = descriptions(drawn)
     element = f'<leaklint-panel link="{token}"{" pictured" * bool(drawn)}>'
-    markup = f"{element}{caption(focus)}</leaklint-panel>"
+    markup = f"{element}{caption(focus, described)}</leaklint-panel>"
     _publish({"text/html": markup, "text/plain": text.report(report, MOST_LISTED)})
     if drawn:
-        image = picture(drawn)
-        data = {"image/png": b64encode(image.png).decode(), "text/plain": image.alt}
-        _publish(data, {"image/png": {"width": image.width, "alt": image.alt}})
+        image, alt = picture(drawn), " ".join(described)
+        data = {"image/png": b64encode(image.png).decode(), "text/plain": alt}
+        _publish(data, {"image/png": {"width": image.width, "alt": alt}})
 
 
 def widget(controller: Controller) -> None:

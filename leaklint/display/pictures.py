@@ -26,7 +26,6 @@ MOST_BYTES = 110_000  # base64 adds a third, and the caption needs room within 2
 class Picture:
     png: bytes
     width: int
-    alt: str
 
 
 def svg(chart: Chart) -> str:
@@ -35,7 +34,10 @@ def svg(chart: Chart) -> str:
 
 def picture(charts: Sequence[Chart]) -> Picture:
     """All the charts in two columns, on white so that they read in any theme."""
-    specs = (_sized(chart) | {"title": shorten(chart.title, 55)} for chart in charts)
+    specs = (
+        _sized(chart) | {"title": shorten(chart.title, 55), "background": "white"}
+        for chart in charts
+    )
     images = [Image.open(io.BytesIO(_png(json.dumps(spec)))) for spec in specs]
     rows = [images[first : first + 2] for first in range(0, len(images), 2)]
     gutter, pitch = round(GUTTER * SCALE), round((WIDTH + GUTTER) * SCALE)
@@ -43,12 +45,11 @@ def picture(charts: Sequence[Chart]) -> Picture:
     sheet = Image.new("RGB", (gutter + pitch * len(rows[0]), tops[-1]), "white")
     for top, row in zip(tops, rows, strict=False):
         for column, image in enumerate(row):
-            sheet.paste(image, (gutter + column * pitch, top), image)
+            sheet.paste(image, (gutter + column * pitch, top))
     width = round(sheet.width / SCALE)
     while len(png := _packed(sheet)) > MOST_BYTES:
         sheet = sheet.resize((sheet.width * 3 // 4, sheet.height * 3 // 4))
-    alts = {chart.alt: f"{chart.title}. {chart.alt}." for chart in charts}
-    return Picture(png, width, shorten(" ".join(alts.values()), 4000))
+    return Picture(png, width)
 
 
 def _sized(chart: Chart) -> Spec:

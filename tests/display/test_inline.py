@@ -1,0 +1,30 @@
+from bs4 import BeautifulSoup
+from display.sample_reports import HOSTILE, hostile, study
+
+from leaklint.display import inline, text
+
+
+def page(bundle):
+    return BeautifulSoup(bundle["text/html"], "html.parser")
+
+
+def test_nothing_to_say_shows_nothing():
+    bundle = inline.bundle([])
+    assert bundle["text/plain"] == page(bundle).text == ""
+    assert bundle["text/html"], "an empty string would let front ends fall back to plain text"
+
+
+def test_both_forms_say_the_same():
+    findings = study().findings
+    bundle = inline.bundle(findings, findings[:1], ["a fault"])
+    assert bundle["text/plain"].startswith(text.findings(findings))
+    html = "".join(page(bundle).text.replace("·", "").split())
+    assert html == "".join(bundle["text/plain"].split())
+    assert html.endswith("leaklint:afaultleaklint:nolongerreportedhere:group-overlap")
+
+
+def test_the_users_text_stays_text():
+    shown = page(inline.bundle(hostile().findings, notices=[HOSTILE]))
+    assert {tag.name for tag in shown.find_all()} == {"div", "span", "b", "code"}
+    assert shown.code.text == HOSTILE
+    assert all(words.count("$") < 2 for words in shown.strings), "MathJax would typeset these"
