@@ -8,7 +8,8 @@ import numpy as np
 
 from leaklint.rules.rule import Case, Hit, Rule, Skipped
 from leaklint.stats import proxies
-from leaklint.stats.columns import is_number, sample, values
+from leaklint.stats.chance import sample
+from leaklint.stats.columns import is_number, values
 from leaklint.study.columns import find_column
 from leaklint.study.labelled import Labelled, labelled
 from leaklint.study.remedies import DropInputs
@@ -106,7 +107,7 @@ import pandas as pd
 from sklearn.model_selection import cross_val_score
 from sklearn.tree import DecisionTreeClassifier
 
-rng = np.random.default_rng(0)
+rng = generator()
 people = pd.DataFrame({"age": rng.normal(60, 10, 400), "sbp": rng.normal(135, 15, 400)})
 hypertensive = people.sbp > 140
 """

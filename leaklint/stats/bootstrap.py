@@ -7,6 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
+from leaklint.stats.chance import generator
 from leaklint.stats.metrics import Metric
 from leaklint.stats.reweighting import Array
 
@@ -61,7 +62,7 @@ class Bootstrap:
 
     def counts(self) -> Iterator[Array]:
         """How often each unit is drawn (draws × units), a few draws at a time."""
-        rng = np.random.default_rng(0)
+        rng = generator()
         step = max(1, _CELLS_AT_ONCE // self._widest)
         for start in range(0, self.draws, step):
             lines = min(step, self.draws - start)

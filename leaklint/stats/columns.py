@@ -12,6 +12,7 @@ from leaklint.stats.reweighting import Array
 
 # Up to here a float32 holds every whole number; beyond it, rounding would merge distinct times.
 _FLOAT32_EXACT = 2**24
+_WORDS_OF_PROSE = 6
 _DECIMAL = re.compile(r"[+-]?\d{1,15}(\.\d*)?")
 
 
@@ -76,11 +77,13 @@ def first_of_each(codes: Array) -> Array:
     return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
 
 
-def sample(rows: int, size: int) -> Array:
-    """Up to `size` row numbers, in order, and the same ones every time."""
-    if rows <= size:
-        return np.arange(rows)
-    return np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
+def is_prose(column: pd.Series) -> bool:
+    """Whether the cells are texts so long that two people do not write the same one by chance."""
+    if column.dtype.kind != "O":
+        return False
+    cells = column.iloc[:: len(column) // 50 + 1].tolist()
+    long = {cell for cell in cells if isinstance(cell, str) and cell.count(" ") >= _WORDS_OF_PROSE}
+    return len(long) > max(10, 0.7 * len(cells))
 
 
 def standardised(matrix: Array) -> Array:

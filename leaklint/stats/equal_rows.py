@@ -17,7 +17,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import pdtrc
 
-from leaklint.stats.columns import codes_of, first_of_each, keys, mix, row_hashes, sample, values
+from leaklint.stats.chance import sample
+from leaklint.stats.columns import codes_of, first_of_each, is_prose, keys, mix, row_hashes, values
 from leaklint.stats.reweighting import Array
 
 _SAMPLE = 2000
@@ -25,7 +26,6 @@ _MODELLED_COLUMNS = 96  # leaving columns out can only overstate chance
 _STRATA = (np.inf, 0.3, 0.1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-9, 1e-15)  # equals expected for a row
 _TOLERANCE = 4  # how far an estimate of chance may be out
 _MOST_REPEATS = 25  # a table that repeats its rows more often is a list of categories
-_PROSE = 40  # characters, from which two people do not write the same text by chance
 
 
 def beyond_chance(observed: int, expected: float) -> bool:
@@ -74,7 +74,7 @@ def find_copies(columns: Sequence[pd.Series], owners: Array | None = None) -> Ar
         return None
 
     coded = _join_dummies([codes[firsts] for codes in coded if codes.any()])
-    expected = rows * _probabilities(coded) * (1e-18 if any(map(_is_prose, columns)) else 1)
+    expected = rows * _probabilities(coded) * (1e-18 if any(map(is_prose, columns)) else 1)
     # Each pair is seen from both of its rows.
     modelled = np.minimum(expected / 2, 1) * distinct / len(firsts)
     strata = len(_STRATA) - np.searchsorted(_STRATA[::-1], expected) - 1
@@ -92,23 +92,27 @@ def find_copies(columns: Sequence[pd.Series], owners: Array | None = None) -> Ar
 
 
 def _with_an_equal(columns: Sequence[pd.Series], rows: int) -> Array:
-    """Which rows have an equal on these columns. Later columns are read for the survivors only."""
+    """The rows with an equal on these columns, and a few more. Each round reads fewer rows."""
     alive, hashes, done = np.arange(rows), np.zeros(rows, np.uint64), 0
     while done < len(columns) and len(alive):
         batch = columns[done : 2 * done + 2]
         hashes = row_hashes((values(c, alive if done else None) for c in batch), hashes)
         ordered = np.sort(hashes)
-        kept = pd.Index(hashes).isin(ordered[1:][ordered[1:] == ordered[:-1]])
+        kept = _probably_in(hashes, ordered[1:][ordered[1:] == ordered[:-1]])
         alive, hashes, done = alive[kept], hashes[kept], done + len(batch)
-    return np.bincount(alive, minlength=rows) > 0
+        if len(alive) < rows / 4 and kept.sum() > 0.9 * len(kept):
+            break  # these are the copies, and no further column will part them
+    matched = np.zeros(rows, bool)
+    matched[alive] = True
+    return matched
 
 
-def _is_prose(column: pd.Series) -> bool:
-    if column.dtype.kind != "O":
-        return False
-    texts = column.iloc[:: len(column) // 50 + 1].tolist()
-    long = {text for text in texts if isinstance(text, str) and len(text) >= _PROSE}
-    return len(long) > max(10, 0.7 * len(texts))
+def _probably_in(hashes: Array, members: Array) -> Array:
+    """Never wrong about a member. A look-up by leading bits is far quicker than a hash table."""
+    bits = min(len(members).bit_length() + 6, len(hashes).bit_length() + 3)
+    table = np.zeros(1 << bits, bool)
+    table[(members >> np.uint64(64 - bits)).view(np.int64)] = True
+    return table.take((hashes >> np.uint64(64 - bits)).view(np.int64))
 
 
 def _join_dummies(coded: list[Array]) -> list[Array]:
@@ -129,7 +133,8 @@ def _join_dummies(coded: list[Array]) -> list[Array]:
 
 def _collision(codes: Array) -> float:
     """The probability that two rows agree."""
-    return float(((np.bincount(codes) / len(codes)) ** 2).sum())
+    counts = np.bincount(codes)
+    return float(counts @ (counts - 1) / max(1, len(codes) * (len(codes) - 1)))
 
 
 def _probabilities(coded: list[Array]) -> Array:

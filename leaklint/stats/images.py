@@ -63,7 +63,7 @@ def thumbnail_of(pixels: Array) -> Array:
 
 
 def _shrink(image: Image.Image) -> Array:
-    grey = image.convert("F").resize((SIDE, SIDE), Image.Resampling.BILINEAR)
+    grey = np.asarray(image.convert("F").resize((SIDE, SIDE), Image.Resampling.BILINEAR))
     return np.where(np.isfinite(grey), grey, np.float32(0))
 
 
@@ -105,7 +105,9 @@ def _alike(thumbnails: Array) -> Array:
     # Capping the small mismatches keeps a perfect copy from hiding a merely good one.
     ordered = np.maximum(np.take_along_axis(mismatch, order, 1), _MISMATCH / 10)
     counts, inside, outside = widest_gap(ordered)
-    rows = np.flatnonzero((inside < _MISMATCH) & (inside < _RATIO * outside))
+    likely, sure = ((inside < _MISMATCH) & (inside < r * outside) for r in (_RATIO, _RATIO / 2))
+    # Among many simple images a few match well by chance, so those count only beside sure copies.
+    rows = np.flatnonzero(likely if 4 * sure.sum() >= likely.sum() else sure)
     return joined(np.take_along_axis(others, order, 1), rows, counts[rows])
 
 

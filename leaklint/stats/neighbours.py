@@ -14,6 +14,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from leaklint.stats.chance import generator
 from leaklint.stats.reweighting import Array
 
 _NEIGHBOURS = 24
@@ -35,7 +36,7 @@ class Neighbours:
 
 def nearest(points: Array) -> Neighbours:
     """For float32 points whose columns are centred and of about unit variance."""
-    rng = np.random.default_rng(0)
+    rng = generator()
     count, width = points.shape
     if width > _MOST_COLUMNS:
         projection = rng.standard_normal((width, _MOST_COLUMNS), np.float32)

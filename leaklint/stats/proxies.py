@@ -8,13 +8,15 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from leaklint.stats.chance import generator
 from leaklint.stats.columns import codes_of
 from leaklint.stats.reweighting import Array
 
 MOST_LEVELS = 20
 _NEARLY_ALWAYS = 0.99
 _FEWEST_IN_A_CLASS = 10
-_IMPLAUSIBLE_SEPARATION = 9  # in standard deviations; the setosa iris lies 7 from the others
+# In standard deviations within a class. Toy data reaches 20, and the setosa iris lies at 7.
+_CLEAR_SEPARATION, _IMPLAUSIBLE_SEPARATION = 5, 25
 
 
 def might_determine(matrix: Array, label: Array, is_class: bool) -> Array:
@@ -39,7 +41,7 @@ def recodes(column: Array, classes: Array) -> bool:
     levels = codes_of(column)
     if levels.max() >= min(MOST_LEVELS + classes.max(), len(column) // 10):
         return False
-    made = np.random.default_rng(0).random(len(column)) < 0.5
+    made = generator().random(len(column)) < 0.5
     votes = np.zeros((levels.max() + 1, classes.max() + 1))
     np.add.at(votes, (levels[made], classes[made]), 1)
     right = votes.argmax(1)[levels[~made]] == classes[~made]
@@ -69,26 +71,32 @@ def is_cut_from(column: Array, classes: Array) -> bool:
         reach = min(smaller // 3, 50)
         below, across, above = np.diff(column[at + reach * np.array([-3, -1, 1, 3]) - [0, 0, 1, 1]])
         step = np.diff(np.unique(column)).min()  # rounding alone leaves this much
-        if across - step > 1.5 * max(below, above):
+        is_void = column[at] - column[at - 1] - step > 10 * (below + above) / (4 * reach)
+        if is_void or across - step > 1.5 * max(below, above):
             return False
     return bool(np.diff([0, *borders, len(column)]).min() >= _FEWEST_IN_A_CLASS)
 
 
-def separation(column: Array, classes: Array) -> float:
-    """How far apart the two closest classes are, in standard deviations within a class."""
-    known = ~np.isnan(column)
+def _separation(column: Array, classes: Array) -> tuple[Array, float]:
+    """The class means in order, and the least step between them in deviations within a class."""
+    known = np.isfinite(column)
     column, classes = column[known], codes_of(classes[known])
     if not classes.any():
-        return 0.0
+        return np.zeros(1), 0.0
     means = np.bincount(classes, column) / np.bincount(classes)
-    return float(np.diff(np.sort(means)).min() / ((column - means[classes]).std() + 1e-300))
+    spread = float((column - means[classes]).std())
+    return np.sort(means), float(np.diff(np.sort(means)).min()) / (spread + 1e-300)
 
 
 def is_blurred_label(column: Array, classes: Array, others: Array) -> bool:
-    """Whether the column parts the classes past belief, while no other column comes near to it."""
-    if len(others) < 2 or separation(column, classes) < _IMPLAUSIBLE_SEPARATION:
+    """Whether the column is a code for the class plus noise, or alone parts it past belief."""
+    means, separation = _separation(column, classes)
+    is_numbering = abs(means - np.arange(len(means)) - means[0].round().clip(0, 1)).max() < 0.06
+    if len(others) < 2 or separation < (
+        _CLEAR_SEPARATION if is_numbering else _IMPLAUSIBLE_SEPARATION
+    ):
         return False
-    return bool(np.median([separation(other, classes) for other in others]) < 1)
+    return bool(is_numbering or np.median([_separation(one, classes)[1] for one in others]) < 1)
 
 
 def restates(column: Array, label: Array) -> bool:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from leaklint.stats.columns import codes_of, sample
+from leaklint.stats.chance import generator, sample
 from leaklint.stats.equal_rows import beyond_chance
 from leaklint.stats.neighbours import Neighbours, linked
 from leaklint.stats.reweighting import Array
@@ -105,8 +105,26 @@ def find_clusters(near: Neighbours) -> tuple[Array, float] | None:
     if islands.max() >= _FEWEST_ISLANDS - 1 and np.bincount(islands).max() < count / 5:
         return islands, 1.0
 
-    # A smaller cluster is closed: its rows are each other's nearest, and then comes a gap.
-    names: Array = np.random.default_rng(0).integers(2**32, size=count, dtype=np.uint32)
+    plain, counts, clusters = _closed_circles(near)
+    share = len(plain) / count
+    if clusters < _FEWEST_CLUSTERS or share < _CLUSTERED_SHARE / 2:
+        return None
+    # Among scattered rows, the wider the circle the more often a neighbour returns the favour.
+    # Among clusters that happens most within a cluster's size, even where they touch.
+    returned = _returned_ranks(near, sample(count, 3000))
+    mutual = np.array([(returned[:, :size] < size).mean() for size in range(1, ranks + 1)])
+    excess = mutual - np.minimum.accumulate(mutual[::-1])[::-1]
+    is_plain = share * (1 - 1.5 / clusters**0.5) >= _CLUSTERED_SHARE
+    if not is_plain and excess.max() < 0.06 + 1.2 / min(count, 1000) ** 0.5:
+        return None
+    size = int(excess.argmax()) + 1 if excess.any() else int(np.median(counts))
+    return _gathered(near, plain, counts, size), share
+
+
+def _closed_circles(near: Neighbours) -> tuple[Array, Array, int]:
+    """Rows that are each other's nearest, then a gap: their neighbour counts, and how many sets."""
+    count, ranks = near.rows.shape
+    names = np.asarray(generator().integers(0, 2**32, count), np.uint32)
     circles = names[near.rows[:, :-1]].cumsum(1, dtype=np.uint32) + names[:, None]
     closed = circles[near.rows[:, 0]] == circles
     rows = np.flatnonzero(closed.any(1))
@@ -116,16 +134,29 @@ def find_clusters(near: Neighbours) -> tuple[Array, float] | None:
     widths = closed * steps / (usual + 1e-6)
     plain = widths.max(1, initial=0) > _WIDE_STEP
     rows, last = rows[plain], widths[plain].argmax(1)
-    clusters = len(np.unique(circles[rows, last]))
-    share = len(rows) / count
-    if clusters < _FEWEST_CLUSTERS or share * (1 - 1.5 / clusters**0.5) < _CLUSTERED_SHARE:
-        return None
+    return rows, last + 1, len(np.unique(circles[rows, last]))
 
-    # The other rows join whatever lies as close to them as a cluster's rows lie to each other.
-    radius = np.median(near.distances[rows, last])
-    counts = (near.distances[:, : int(np.median(last)) + 1] <= radius).sum(1)
-    counts[rows] = last + 1
-    groups = joined(near.rows, everyone, counts)
-    if np.bincount(codes_of(groups[groups >= 0])).max() > count / 10:  # they ran together
-        groups = joined(near.rows, rows, last + 1)
-    return groups, share
+
+def _returned_ranks(near: Neighbours, rows: Array) -> Array:
+    """The rank that each neighbour gives the row in turn; past the last rank if it gives none."""
+    found = near.rows[near.rows[rows]] == rows[:, None, None]
+    return np.asarray(np.where(found.any(2), found.argmax(2), near.rows.shape[1]))
+
+
+def _gathered(near: Neighbours, plain: Array, counts: Array, size: int) -> Array:
+    """Grow the plain clusters by mutual neighbours, as far as that does not run them together."""
+    count = len(near.rows)
+    everyone = np.arange(count)
+    parts = np.array_split(everyone, count // 10_000 + 1)
+    returned = np.concatenate([_returned_ranks(near, part)[:, :size] for part in parts])
+    radius = np.quantile(near.distances[plain, counts - 1], 0.9)
+    for reach in range(size, -1, -1):
+        links = np.zeros(near.rows.shape, bool)
+        links[:, :reach] = returned[:, :reach] < reach
+        links[:, 0] |= near.distances[:, 0] <= radius
+        links[plain] = np.arange(near.rows.shape[1]) < counts[:, None]
+        groups = linked(count, np.nonzero(links)[0], near.rows[links])
+        sizes = np.bincount(groups[groups >= 0])
+        if (sizes**2).sum() <= 2 * (size + 1) * sizes.sum():
+            break
+    return groups

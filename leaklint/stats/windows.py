@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
-from leaklint.stats.columns import row_hashes, sample
+from leaklint.stats.chance import sample
+from leaklint.stats.columns import row_hashes
 from leaklint.stats.reweighting import Array
 
 _RUN = 8  # consecutive values that must recur, at another offset, in another row

@@ -14,6 +14,7 @@ import pandas as pd
 
 from leaklint.stats import columns
 from leaklint.stats.bootstrap import unit_keys
+from leaklint.stats.chance import generator, sample
 from leaklint.stats.equal_rows import find_copies
 from leaklint.stats.images import SIDE, find_image_copies, read_thumbnail, thumbnail_of
 from leaklint.stats.neighbours import nearest
@@ -49,8 +50,8 @@ def cost(cohort: Cohort) -> float:
     if cohort.images is not None:
         width += math.prod(cohort.images.shape[1:])
     pictures = rows if _has_pictures(cohort) or _path_column(cohort) else 0
-    search = min(rows, 3000) ** 2 * 1e-8 + rows * 5e-6
-    return float(search + width * (2e-4 + rows * 5e-8) + pictures * 3e-3)
+    search = min(rows, 3000) ** 2 * 3e-9 + rows * 4e-6
+    return float(search + width * (2e-4 + rows * 3e-8) + pictures * 2e-3)
 
 
 def crossing(groups: Array, folds: Iterable[Fold], patient: Grouping | None = None) -> Positions:
@@ -70,7 +71,7 @@ def crossing(groups: Array, folds: Iterable[Fold], patient: Grouping | None = No
 @_once
 def measurements(cohort: Cohort, ignored: Ignored) -> Sequence[pd.Series]:
     """The columns that rows are compared on."""
-    kept = [column for name, column in cohort.table.items() if name not in ignored]
+    kept = [c for name, c in cohort.table.items() if name not in ignored or columns.is_prose(c)]
     if cohort.files is not None:
         # A column that one file lacks would set its rows apart from their copies in the others.
         files = [np.flatnonzero(cohort.files == file) for file in pd.unique(cohort.files)]
@@ -149,7 +150,7 @@ def _graded(candidates: Sequence[pd.Series]) -> tuple[list[pd.Series], int]:
     numeric = [column for column in candidates if columns.is_number(column)]
     if not numeric:
         return [], 0
-    some = columns.sample(len(numeric[0]), 500)
+    some = sample(len(numeric[0]), 500)
     ordered = np.sort([columns.values(column, some) for column in numeric])
     rises = ordered[:, 1:] > ordered[:, :-1]
     graded = rises.sum(1) >= _FEW_LEVELS
@@ -161,7 +162,7 @@ def _graded(candidates: Sequence[pd.Series]) -> tuple[list[pd.Series], int]:
 
 def _distinct(points: Array) -> Array:
     """Codes that are equal where rows are."""
-    factors = np.random.default_rng(0).integers(2**63, size=points.shape[1], dtype=np.uint64)
+    factors = generator().integers(2**63, size=points.shape[1], dtype=np.uint64)
     return columns.codes_of(np.einsum("rc,c->r", points.view(np.uint32), factors))
 
 
@@ -217,7 +218,7 @@ def _path_column(cohort: Cohort) -> str | None:
     """The column that names images. Of several, the first whose files exist."""
 
     def find() -> str | None:
-        some = columns.sample(len(cohort), 8)
+        some = sample(len(cohort), 8)
         found = {}
         for table in (cohort.table, cohort.added):
             for name, dtype in () if table is None else table.dtypes.items():

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from leaklint.stats import columns
+from leaklint.stats.chance import generator, sample
 from leaklint.stats.proxies import MOST_LEVELS
 from leaklint.stats.reweighting import Array
 from leaklint.study.boundaries import rows_used
@@ -43,14 +44,14 @@ def labelled(evaluation: Evaluation) -> Labelled | None:
     if evaluation.folds:
         known = known & rows_used(evaluation.folds, len(cohort))
     rows = np.flatnonzero(known)
-    rows = rows[columns.sample(len(rows), _MOST_ROWS)]
+    rows = rows[sample(len(rows), _MOST_ROWS)]
     label = columns.values(labels, rows)
     rows, label = rows[np.isfinite(label)], label[np.isfinite(label)]
     codes = columns.codes_of(label)
     if len(rows) < _FEWEST_ROWS or not codes.any():
         return None
     is_class = codes.max() < MOST_LEVELS or not columns.is_number(labels)
-    rng = np.random.default_rng(0)
+    rng = generator()
     priority = rng.random(len(rows)) * (np.bincount(codes)[codes] if is_class else 1)
     glance = rng.permutation(priority.argsort()[:_GLANCE])
     return Labelled(inputs, rows, codes if is_class else label, bool(is_class), glance)

@@ -1,0 +1,108 @@
+import numpy as np
+import pandas as pd
+import pytest
+from rules.scenarios import COPY_RULES, cohort_of, crossed, hits, holdout, sound_tables, verdict
+
+from leaklint.declaration import Declaration
+from leaklint.rules.judge import judge
+
+RULE = "duplicate-rows"
+SOUND = sound_tables()
+
+
+def people(count):
+    rng = np.random.default_rng(0)
+    return pd.DataFrame(
+        {
+            "age": rng.integers(20, 90, count),
+            "bmi": np.where(rng.random(count) < 0.2, np.nan, rng.normal(27, 4, count).round(1)),
+            "sbp": rng.normal(130, 15, count).round(1),
+            "ldl": rng.normal(3, 0.8, count).round(2),
+            "ward": rng.choice(["North wing", "South wing", "7"], count),
+        }
+    )
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_sound_tables_have_no_copies_of_any_kind(name):
+    judgement = judge(holdout(SOUND[name]), Declaration(), COPY_RULES)
+    outcomes = {check.outcome for check in judgement.checks if check.rule in COPY_RULES}
+    assert outcomes <= {"clean", "not applicable"}
+
+
+def test_three_percent_shared_between_files_that_store_values_differently():
+    everyone = people(1985)
+    ours, theirs = everyone[:1500], everyone[1485:]
+    theirs = theirs.astype({"age": float, "bmi": "float32", "sbp": "float32", "ldl": "float32"})
+    theirs["ward"] = [7.0 if ward == "7" else f" {ward.upper()}" for ward in theirs.ward]
+    table = pd.concat([ours, theirs.assign(only_theirs=1.5)]).assign(patient_id=range(2000))
+    cohort = cohort_of(table, files=np.repeat([0, 1], [1500, 500]))
+    [hit] = hits(RULE, holdout(cohort, np.arange(1500, 2000)))
+    assert hit.rows.tolist() == list(range(1500, 1515))
+    assert hit.message.startswith("15 of 500 test rows have an exact copy in training")
+
+
+def test_copies_among_correlated_symptoms():
+    rng = np.random.default_rng(0)
+    symptoms = rng.normal(size=(250, 1)) + rng.normal(size=(250, 15)) > 0
+    originals = np.r_[np.arange(250), rng.integers(250, size=270)]
+    evaluation = holdout(np.c_[rng.integers(25, 70, 250), symptoms][originals])
+    [hit] = hits(RULE, evaluation)
+    assert hit.evidence["test_rows_affected"] == pytest.approx(
+        len(crossed(originals, evaluation)), rel=0.1
+    )
+
+
+def test_the_remedy_keeps_copies_together():
+    [hit] = hits(RULE, holdout(pd.concat([people(200)] * 2)))
+    assert (hit.remedy.groups[:200] == hit.remedy.groups[200:]).all()
+    assert len(set(hit.remedy.groups)) == 200
+
+
+def test_copies_on_one_side_do_not_cross():
+    table = people(400).iloc[np.r_[:400, :100]]
+    assert verdict(RULE, holdout(table, np.arange(300, 400)))[1].outcome == "clean"
+
+
+@pytest.mark.parametrize("filler", [np.nan, 0, 3.5])
+def test_empty_and_default_rows_are_no_copies(filler):
+    table = np.random.default_rng(0).normal(size=(400, 8))
+    table[:60] = filler
+    assert not hits(RULE, holdout(np.c_[table, np.arange(400) % 2]))
+
+
+def test_a_patient_repeated_by_a_merge_is_only_an_overlap():
+    table = people(600)[["age", "bmi", "ward"]].assign(patient_id=range(600))
+    evaluation = holdout(table.loc[table.index.repeat(4)])
+    assert hits("group-overlap", evaluation)
+    assert not hits(RULE, evaluation)
+
+
+def test_a_copy_under_another_id_is_found_beside_an_overlap():
+    table = people(600).assign(patient_id=np.arange(600) // 3)
+    table = pd.concat([table, table[:90].assign(patient_id=lambda t: t.patient_id + 900)])
+    evaluation = holdout(table)
+    [hit] = hits(RULE, evaluation)
+    assert hit.rows.tolist() == crossed(np.arange(690) % 600, evaluation).tolist()
+
+
+def test_long_texts_are_copies_on_their_own():
+    notes = [f"The patient reports a pain of kind {n} since the last visit" for n in range(300)]
+    table = pd.DataFrame({"note": notes, "urgent": np.arange(300) % 2}).iloc[np.r_[:300, :40]]
+    assert hits(RULE, holdout(table))
+
+
+def test_ids_alone_cannot_be_compared():
+    table = {"patient_id": np.arange(200) // 2}
+    assert verdict(RULE, holdout(table))[1].outcome == "not applicable"
+
+
+def test_awkward_columns_do_not_hide_copies():
+    table = people(100).assign(
+        codes=[[n, n + 1] for n in range(100)],
+        seen=pd.date_range("2020", periods=100, tz="UTC")[::-1],
+        smoker=pd.array([True, None] * 50, "boolean"),
+        stage=pd.Categorical(["I", "II", None, "IV"] * 25),
+        ratio=[np.inf, 1e300, -0.0, 2.0] * 25,
+    )
+    assert hits(RULE, holdout(pd.concat([table, table])))
