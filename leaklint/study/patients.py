@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,8 @@ _MUCH_ALIKE = 0.3
 _MANY = 15  # fewer values than this are a category, unless the name says otherwise
 _FEW = 5
 _MOST_TRIED = 8
+_MOST_SERIALS = 3  # more such columns are counts or pixels
+_TRIAL_ROWS = 20_000
 
 _SPELLED_OUT = r"sub(?:j|ject)?|pat(?:ient)?|participant|person|pt|case"
 # The subject within a name or a path, and whether that spelling can mean nothing else.
@@ -102,31 +105,49 @@ def _restarts_in_each_file(cohort: Cohort, key: Grouping) -> bool:
 def _unnamed(cohort: Cohort) -> Iterator[Grouping]:
     """Keys that behave like patients, the likeliest first."""
     survey = survey_of(cohort)
-    texts = [each.name for each in survey.columns if each.is_code and not each.is_number]
-    yield from filter(None, (_marked(cohort, name) for name in texts[:_MOST_TRIED]))
+    texts = [each for each in survey.columns if each.is_code and not each.is_number][:_MOST_TRIED]
+    yield from filter(None, (_marked(cohort, column.name) for column in texts))
     yield from _full_names(cohort)
-    for column in survey.meaning("being"):
+    for _, key in _repeating(cohort, survey.meaning("being")):
+        if key.count >= _FEW and (_comes_in_runs(key) or _alike(cohort, key) > _SOMEWHAT_ALIKE):
+            yield key
+    for column, key in _repeating(cohort, survey.meaning("key", "counter")):
+        is_id = column.is_code and words_of(column.name).endswith("id")
+        if names_units(cohort, key) if is_id else _is_evident(cohort, key):
+            yield key
+    yield from (key for _, key in _repeating(cohort, _silent(cohort)) if _is_evident(cohort, key))
+    for column in texts:
+        if column.identifies:
+            yield from _stems(cohort, column.name)
+
+
+def _repeating(cohort: Cohort, columns: list[Column]) -> Iterator[tuple[Column, Grouping]]:
+    for column in columns[:_MOST_TRIED]:
         if not column.is_counter and (column.is_code or not column.is_number):
             key = grouping_of(cohort, [column.name], guessed=True)
-            is_repeated = key.repeats and key.count >= _FEW
-            if is_repeated and (_comes_in_runs(key) or _alike(cohort, key) > _SOMEWHAT_ALIKE):
-                yield key
-    for column in survey.meaning("key", "counter")[:_MOST_TRIED]:
-        if not column.is_counter and (column.is_code or not column.is_number):
-            key = grouping_of(cohort, [column.name], guessed=True)
-            is_id = column.is_code and words_of(column.name).endswith("id")
-            if key.repeats and (names_units(cohort, key) if is_id else _is_evident(cohort, key)):
-                yield key
-    silent = [each for each in survey.meaning(None) if each.is_code and each.distinct >= _MANY]
-    for column in silent[:_MOST_TRIED]:
-        if not column.is_counter and (not column.is_number or _is_serial(cohort, column.name)):
-            key = grouping_of(cohort, [column.name], guessed=True)
-            if _is_evident(cohort, key):
-                yield key
-    names = [each.name for each in survey.columns if each.identifies and each.name in texts]
-    for name in names[:_MOST_TRIED]:
-        parts = (_part(cohort, name, stem) for stem in _STEMS)
-        yield from (part for part in parts if part and _is_evident(cohort, part))
+            if key.repeats:
+                yield column, key
+
+
+def _silent(cohort: Cohort) -> list[Column]:
+    """Columns whose name says nothing, and whose values could have been handed out as IDs."""
+    codes = [
+        each for each in survey_of(cohort).meaning(None) if each.is_code and each.distinct >= _MANY
+    ]
+    serials = (each for each in codes if each.is_number and _is_serial(cohort, each.name))
+    numbers = list(islice(serials, _MOST_SERIALS + 1))
+    texts = [each for each in codes if not each.is_number]
+    return texts if len(numbers) > _MOST_SERIALS else texts + numbers
+
+
+def _stems(cohort: Cohort, name: str) -> Iterator[Grouping]:
+    for stem in _STEMS:
+        # Reading a million names is slow, and the first of them show whether it would pay.
+        trial = _part(cohort, name, stem, _TRIAL_ROWS)
+        if trial and _alike(cohort, trial, copies=False) > _ALIKE:
+            part = _part(cohort, name, stem)
+            if part and _is_evident(cohort, part):
+                yield part
 
 
 def _full_names(cohort: Cohort) -> Iterator[Grouping]:
@@ -161,12 +182,13 @@ def _marked(cohort: Cohort, name: str) -> Grouping | None:
     return None
 
 
-def _part(cohort: Cohort, name: str, pattern: re.Pattern[str]) -> Grouping | None:
-    """Group by the part of the values that a pattern captures."""
-    column = cohort.column(name)
+def _part(
+    cohort: Cohort, name: str, pattern: re.Pattern[str], rows: int | None = None
+) -> Grouping | None:
+    """Group all rows, or the first so many, by the part of their values that a pattern captures."""
+    column = cohort.column(name).iloc[:rows]
     sample = [str(value).strip() for value in sample_of(column, 40).tolist()]
-    matches = [match for text in sample if (match := pattern.search(text))]
-    if len(matches) < 0.8 * len(sample):
+    if sum(bool(pattern.search(text)) for text in sample) < 0.8 * len(sample):
         return None
     codes, texts = distinct_texts(column, pattern)
     parts = encode(pd.Series(texts, dtype=object), name)

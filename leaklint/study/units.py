@@ -17,6 +17,7 @@ from leaklint.study.patients import guess_patient, names_units, numbered_within
 PLURALS = {"site": "sites", "patient": "patients", "exam": "examinations", "series": "series"}
 
 _NOT_THE_OBSERVATION = re.compile(r"birth|\b(?:dob|dod|born|death|expir\w*)\b")
+_DATED = (["date"], ["timestamp"])  # last words that make numbers times, as in a spreadsheet
 _MOST_CANDIDATES = 12
 
 
@@ -126,7 +127,7 @@ def _time(cohort: Cohort, declaration: Declaration) -> Times | None:
     dates = [
         each
         for each in survey_of(cohort).columns
-        if each.is_date or (each.is_number and words_of(each.name) in ("date", "timestamp"))
+        if each.is_date or (each.is_number and words_of(each.name).split()[-1:] in _DATED)
         if each.name not in taken and not _NOT_THE_OBSERVATION.search(words_of(each.name))
     ]
     best = min(dates, key=lambda each: each.meaning != "time", default=None)
