@@ -37,7 +37,7 @@ def check(case: Case) -> Iterator[Hit | Skipped]:
         yield Skipped("there are too few labels to compare the inputs with")
     elif suspects := dict(_suspects(case, data)):
         name, how = next(iter(suspects.items()))
-        more = f", and so does {listed(suspects.keys() - {name})}" if len(suspects) > 1 else ""
+        more = f"; likewise {listed(suspects.keys() - {name})}" if len(suspects) > 1 else ""
         yield Hit(
             "warning",
             f"{listed([name])} alone determines the label ({how}){more}",
@@ -107,7 +107,7 @@ import pandas as pd
 from sklearn.model_selection import cross_val_score
 from sklearn.tree import DecisionTreeClassifier
 
-rng = generator()
+rng = np.random.default_rng(0)
 people = pd.DataFrame({"age": rng.normal(60, 10, 400), "sbp": rng.normal(135, 15, 400)})
 hypertensive = people.sbp > 140
 """

@@ -25,7 +25,7 @@ _SAMPLE = 2000
 _MODELLED_COLUMNS = 96  # leaving columns out can only overstate chance
 _STRATA = (np.inf, 0.3, 0.1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-9, 1e-15)  # equals expected for a row
 _TOLERANCE = 4  # how far an estimate of chance may be out
-_MOST_REPEATS = 25  # a table that repeats its rows more often is a list of categories
+_MOST_REPEATS = 10  # a table that repeats its rows more often is a list of categories
 
 
 def beyond_chance(observed: int, expected: float) -> bool:
@@ -67,14 +67,18 @@ def find_copies(columns: Sequence[pd.Series], owners: Array | None = None) -> Ar
     # A row of gaps and zeros says nothing, even if it has a label.
     blank = filled <= (len(columns) > 3)
     repeated = (sizes > 1) & ~blank[firsts]
-    if (common := repeated & (sizes > 10)).sum() < 5:
+    common = repeated & (sizes > _MOST_REPEATS)
+    if common.sum() < 5 and sizes[common].sum() > sizes[repeated].sum() / 4:
         repeated &= ~common  # the odd row that stands in for many is a default, such as a fill
     distinct = rows - len(pool) + len(firsts)
-    if not repeated.any() or rows - blank.sum() > _MOST_REPEATS * distinct:
+    if distinct < 2 or not repeated.any() or rows - blank.sum() > _MOST_REPEATS * distinct:
         return None
 
     coded = _join_dummies([codes[firsts] for codes in coded if codes.any()])
-    expected = rows * _probabilities(coded) * (1e-18 if any(map(is_prose, columns)) else 1)
+    # A short table cannot show how rare its values are, except that fine ones never coincide.
+    fine = sum(int(codes.max()) + 1 == len(codes) >= 8 for codes in coded)
+    is_unrepeatable = fine >= max(3, len(coded) / 2) or any(map(is_prose, columns))
+    expected = rows * _probabilities(coded) * (_STRATA[-1] / rows if is_unrepeatable else 1)
     # Each pair is seen from both of its rows.
     modelled = np.minimum(expected / 2, 1) * distinct / len(firsts)
     strata = len(_STRATA) - np.searchsorted(_STRATA[::-1], expected) - 1

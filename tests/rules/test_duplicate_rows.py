@@ -106,3 +106,15 @@ def test_awkward_columns_do_not_hide_copies():
         ratio=[np.inf, 1e300, -0.0, 2.0] * 25,
     )
     assert hits(RULE, holdout(pd.concat([table, table])))
+
+
+def test_one_copy_in_a_short_table_of_fine_measurements():
+    table = np.random.default_rng(0).normal(size=(20, 3))[np.r_[:20, 0]]
+    [hit] = hits(RULE, holdout(table, np.arange(15, 21)))
+    assert hit.message.startswith("1 of 6 test rows has an exact copy")
+
+
+@pytest.mark.parametrize("kinds", [1, 4, 50])
+def test_a_few_kinds_of_row_are_categories(kinds):
+    table = np.random.default_rng(0).normal(size=(kinds, 6)).repeat(kinds // 4 + 5, 0)
+    assert verdict(RULE, holdout(table))[1].outcome == "clean"
