@@ -226,3 +226,13 @@ def test_units_are_cached_and_can_be_pickled():
 def test_degenerate_tables(table):
     patient = units(table).patient
     assert patient is None or not patient.repeats
+
+
+def test_spreadsheet_serial_numbers_are_times_if_the_name_says_date():
+    time = units(NOISE.assign(VisitDate=44_000 + 2 * np.arange(240))).time
+    assert time.column == "VisitDate" and np.ptp(time.values) == 478
+
+
+def test_one_of_many_count_columns_is_no_key():
+    counts = {f"v{step}": PATIENT * step % 60 for step in (1, 7, 11, 13)}
+    assert units(LABS.assign(**counts)).patient is None
