@@ -13,6 +13,14 @@ from leaklint.display import text
 from leaklint.results import Finding
 
 RGB = {"error": "213,94,0", "warning": "230,159,0", "note": "128,128,128"}
+# Even an empty output takes a line's height. Where the style is stripped, only that gap shows.
+NOTHING = (
+    "<style>.jp-OutputArea-child:has(.leaklint-nothing),"
+    ".jp-Cell-outputWrapper:has(.leaklint-nothing)"
+    ":not(:has(.jp-OutputArea-child+.jp-OutputArea-child))"
+    "{display:none}</style>"
+    '<span class="leaklint-nothing"></span>'
+)
 
 
 def bundle(
@@ -26,7 +34,7 @@ def bundle(
     markup = [*map(finding, findings), *map(_aside, asides)]
     return {
         "text/plain": "\n".join(filter(None, [text.findings(findings), *asides])),
-        "text/html": "".join(markup) or "<span></span>",
+        "text/html": "".join(markup) or NOTHING,
     }
 
 

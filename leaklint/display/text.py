@@ -128,7 +128,8 @@ def measurement(found: Finding) -> str:
 
 
 def advice(found: Finding) -> str:
-    command = f" (%leaklint fix {found.number})" if found.number else ""
+    # Findings from `check_split` have no lines, and so no cell to correct.
+    command = f" (%leaklint fix {found.number})" if found.number and found.locations else ""
     return f"fix: {found.fix}{command}"
 
 

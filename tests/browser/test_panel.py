@@ -75,6 +75,18 @@ def test_the_panel_outlives_a_reload_and_rests_when_the_kernel_restarts(open_pan
     expect(panel).to_have_count(0)
 
 
+def test_a_placeholder_takes_no_room_until_it_is_updated(open_notebook, expect):
+    show = "handle = display(bundle([]), raw=True, display_id=True)"
+    update = "handle.update(bundle(study().findings), raw=True)"
+    imports = "from sample_reports import study; from leaklint.display.inline import bundle"
+    notebook = open_notebook([imports, show, update])
+    notebook.run(0, 1)
+    expect(notebook.cell(1).locator(".leaklint-nothing")).to_be_attached()
+    assert notebook.cell(1).bounding_box()["height"] == notebook.cell(2).bounding_box()["height"]
+    notebook.run(2)
+    expect(notebook.cell(1).locator(".leaklint-finding").first).to_be_visible()
+
+
 def test_the_ordinary_widget_draws_and_inserts_a_fix(open_panel, expect, front_end):
     notebook, panel = open_panel(front_end=front_end, show="panel.widget(controller)")
     panel.get_by_label("Insert fix for finding 2").click()

@@ -21,6 +21,10 @@ def test_a_finding_gives_the_fact_the_line_the_size_and_the_fix():
     ]
 
 
+def test_a_finding_with_no_lines_offers_no_cell():
+    assert "%leaklint" not in text.finding(replace(ERROR, locations=()))
+
+
 def test_a_note_takes_two_lines():
     assert text.finding(NOTE).splitlines() == [
         "note[full-data-fit] StandardScaler learned from held-out rows",
