@@ -1,0 +1,1 @@
+"""The IPython extension: loading, cell hooks, magics and settings."""

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from leaklint.declaration import Declaration
 from leaklint.errors import InputError
@@ -44,6 +45,13 @@ def judge(
         outcome: Outcome = "found" if hits[name] else skip.outcome if skip else "clean"
         checks.append(Check(name, outcome, skip.reason if skip else None))
     return Judgement(hits, tuple(checks), tuple(not_checked), units)
+
+
+def judge_all(
+    evaluations: Sequence[Evaluation], declaration: Declaration
+) -> list[tuple[Judgement, Mapping[Hashable, Any]]]:
+    """A worker's job: each judgement, with what it worked out about the cohort."""
+    return [(judge(each, declaration), each.cohort._memory) for each in evaluations]
 
 
 def _run(rule: Rule, case: Case) -> list[Hit | Skipped]:

@@ -51,6 +51,15 @@ class Cohort:
         """A column as it was loaded, or failing that as it was added."""
         return (self.table if self.added is None or name in self.table else self.added)[name]
 
+    @property
+    def is_warm(self) -> bool:
+        """Whether a worker has done the slow work on these rows."""
+        return "warm" in self._memory
+
+    def learn(self, memory: Mapping[Hashable, Any]) -> None:
+        """Take over what a worker's copy has worked out."""
+        self._memory |= {**memory, "warm": True}
+
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Work that depends on the rows alone is shared by all evaluations that use them."""
         if key not in self._memory:

@@ -1,0 +1,1 @@
+"""Watches cells run and tells an observer of each operation. Knows no data library."""

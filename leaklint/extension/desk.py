@@ -1,0 +1,300 @@
+"""Judges the ledger's evaluations, has their leaks sized, and keeps what is shown up to date."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import count
+from typing import TYPE_CHECKING, Any
+
+from leaklint.declaration import Declaration
+from leaklint.errors import InputError
+from leaklint.extension import waivers
+from leaklint.extension.background import Background, Job
+from leaklint.extension.outlets import Outlets
+from leaklint.extension.sizing import Budget, Tracked, size_up
+from leaklint.lineage.events import Event
+from leaklint.measure.workers import Answer
+from leaklint.results import NotChecked, Report
+from leaklint.rules import all_rules
+from leaklint.rules.judge import judge, judge_all
+from leaklint.rules.reporting import Cause, Entry, compile_report, findings_of
+from leaklint.study import copies
+from leaklint.study.ledger import Ledger
+from leaklint.study.locations import location
+from leaklint.study.taped import Taped
+from leaklint.trace.sites import Place, Script
+
+if TYPE_CHECKING:
+    from leaklint.extension.magics import LeakLint
+
+FOREGROUND = 0.04  # seconds of checks that a cell may wait for
+MOST_ROWS = 200_000  # over all folds, past which even the quick checks leave the foreground
+SLOW_RULES = frozenset(
+    {"duplicate-rows", "near-duplicates", "hidden-groups", "target-proxy", "acquisition-cue"}
+)
+
+
+class Desk:
+    def __init__(
+        self,
+        shell: Any,
+        settings: LeakLint,
+        declaration: Declaration,
+        fault: Callable[[Exception, Place], None],
+    ) -> None:
+        self.shell = shell
+        self.settings = settings
+        self.declaration = declaration
+        self.subscribers: list[Callable[[], None]] = []
+        self.ledger = Ledger(fault)
+        self.tracked: dict[Taped, Tracked] = {}
+        self._lock = threading.RLock()
+        self._background = Background(self._lock, self._show)
+        self._outlets = Outlets(shell)
+        self._numbers: dict[Cause, int] = {}
+        self._scripts: dict[int | None, Script] = {}  # by count, the runs that are still current
+        self._runs: dict[str, Script] = {}
+        self._evaluations = count(1)
+        self._notes: dict[str, None] = {}
+        self._budget = Budget(settings.cpu_budget)
+        self._changed = False
+        self._closed = False
+
+    def record(self, script: Script, events: Sequence[Event]) -> None:
+        with self._lock:
+            self._begin(script)
+            self._changed |= self.ledger.record(script, events)
+            self._update()
+
+    def end_cell(self, script: Script, recorded: bool, notices: list[str]) -> None:
+        with self._lock:
+            if not recorded:
+                self._begin(script)
+                self._changed |= self.ledger.record(script, ())
+            notices += self._misspelt_waivers(script)
+            if self._changed or notices:
+                self._update()
+                pending = any(
+                    not t.final and t.taped.script is script for t in self.tracked.values()
+                )
+                self._show(script.cell_id, notices, pending or self._awaits_predictions(script))
+            self._changed, self._budget = False, Budget(self.settings.cpu_budget)
+
+    def _awaits_predictions(self, script: Script) -> bool:
+        return any(
+            t.taped.script is script and "predictions" in t.known for t in self.tracked.values()
+        )
+
+    def _begin(self, script: Script) -> None:
+        """A run takes the place of its cell's last one. If the code differs, its findings go."""
+        old = self._runs.get(script.cell_id)
+        self._runs[script.cell_id] = self._scripts[script.count] = script
+        if old is None or old is script:
+            return
+        self._outlets.clear(script.cell_id)
+        counts = [
+            number
+            for number, run in self._scripts.items()
+            if run.cell_id == script.cell_id and run is not script
+        ]
+        stale = [
+            taped
+            for taped, tracked in self.tracked.items()
+            if taped.script is not old
+            and any(hit.locations[0].cell in counts for _, hit in tracked.hits() if hit.locations)
+        ]
+        self._changed |= bool(stale)
+        if stale and _code(old) == _code(script):
+            for number in counts:
+                self._scripts[number] = script if len(old.lines) == len(script.lines) else old
+            return
+        for number in counts:
+            del self._scripts[number]
+        if stale:
+            self.ledger.drop(stale, "a cell above was edited after this score; run it again")
+
+    def _misspelt_waivers(self, script: Script) -> list[str]:
+        matches = (waivers.WAIVER.search(line) for line in script.lines if "leaklint" in line)
+        names = [name for match in matches if match for name in waivers.rules_in(match)]
+        self._changed |= bool(names)
+        return [
+            f"a waiver names {name!r}, which is no rule"
+            for name in names
+            if name not in all_rules()
+        ]
+
+    def declare(self, declaration: Declaration, new_columns: bool) -> None:
+        with self._lock:
+            self.declaration, self._changed = declaration, True
+            if new_columns:
+                self.ledger.rebuild()
+            self._update(again=True)
+            self._show()
+
+    def note(self, reason: str) -> None:
+        self._notes[reason] = None
+
+    # Judging and sizing
+
+    def _update(self, again: bool = False) -> None:
+        current = set(self.ledger.current)
+        for taped in [taped for taped in self.tracked if taped not in current]:
+            self.tracked.pop(taped).alive = False
+        slow = []
+        for taped in self.ledger.current:
+            tracked = self.tracked.get(taped)
+            if again or tracked is None or tracked.entry.evaluation is not taped.evaluation:
+                tracked = self._judge(taped, tracked)
+                slow += [] if tracked.final else [tracked]
+        if slow:
+            evaluations = [tracked.entry.evaluation for tracked in slow]
+            done = partial(self._judged, slow, evaluations, self.declaration, self._budget)
+            self._background.add(
+                Job(
+                    judge_all,
+                    (evaluations, self.declaration),
+                    done,
+                    True,
+                    wanted=lambda: any(t.alive for t in slow),
+                    cluster=None,
+                )
+            )
+
+    def _judge(self, taped: Taped, tracked: Tracked | None) -> Tracked:
+        evaluation = taped.evaluation
+        small = sum(len(fold.train) + len(fold.test) for fold in evaluation.folds) <= MOST_ROWS
+        final = not evaluation.folds or (
+            small and (evaluation.cohort.is_warm or copies.cost(evaluation.cohort) <= FOREGROUND)
+        )
+        select = None if final else set(all_rules()) - SLOW_RULES if small else ()
+        judgement = judge(evaluation, self.declaration, select)
+        if tracked is None:
+            tracked = self.tracked[taped] = Tracked(
+                taped, Entry(next(self._evaluations), evaluation, judgement)
+            )
+        tracked.entry.evaluation, tracked.entry.judgement, tracked.entry.sizes = (
+            evaluation,
+            judgement,
+            {},
+        )
+        tracked.final = final
+        if final:
+            self._size(tracked, self._budget)
+        else:
+            tracked.hold()
+        return tracked
+
+    def _judged(
+        self,
+        slow: list[Tracked],
+        evaluations: list[Any],
+        declaration: Declaration,
+        budget: Budget,
+        answer: Answer,
+    ) -> None:
+        for number, (tracked, evaluation) in enumerate(zip(slow, evaluations, strict=True)):
+            if tracked.entry.evaluation is not evaluation or declaration is not self.declaration:
+                continue
+            if answer.result is None:
+                self.note(f"some checks did not run: {answer.failure}")
+            else:
+                tracked.entry.judgement, memory = answer.result[number]
+                evaluation.cohort.learn(memory)
+            tracked.final, tracked.entry.sizes = True, {}
+            self._size(tracked, budget)
+
+    def _size(self, tracked: Tracked, budget: Budget | None) -> None:
+        if budget is not None and not self.settings.measure:
+            budget = Budget(-1)
+        if not self._closed:
+            size_up(tracked, self._background, budget, lambda _: self._update())
+
+    def measure(self) -> None:
+        with self._lock:
+            for tracked in list(self.tracked.values()):
+                if tracked.final:
+                    self._size(tracked, None)
+            self._show()
+
+    def wait(self, measure: bool, sizes: bool, progress: Callable[[int, int], None] | None) -> None:
+        try:
+            self._background.wait(sizes=False)
+            if measure:
+                self._background.wait(sizes=True, progress=progress)
+                self.measure()
+            self._background.wait(sizes, progress)
+        except KeyboardInterrupt:
+            self._background.cancel()
+            raise
+
+    # Showing
+
+    def _waiver(self) -> Callable[..., str | None]:
+        return partial(waivers.reason_for, self._scripts)
+
+    def _show(
+        self, running: str | None = None, notices: Sequence[str] = (), expect_more: bool = False
+    ) -> None:
+        if self._closed:
+            return
+        entries = [tracked.entry for tracked in self.tracked.values()]
+        findings, _ = findings_of(entries, self.declaration, (), self._numbers, self._waiver())
+        live = {cause for entry in entries for cause in entry.summary.causes.values()}
+        last = max(self._numbers.items(), key=lambda item: item[1], default=None)
+        self._numbers = {c: n for c, n in self._numbers.items() if c in live or (c, n) == last}
+        if self.settings.inline:
+            cell_of = {
+                t.entry.number: t.taped.script.cell_id
+                for t in self.tracked.values()
+                if t.taped.script
+            }
+            cells = {
+                f.number: [cell_of[n] for n in f.evaluations if n in cell_of] for f in findings
+            }
+            shown = [finding for finding in findings if all_rules()[finding.rule].inline]
+            self._outlets.show(shown, cells, running, notices, expect_more)
+        for callback in list(self.subscribers):
+            callback()
+
+    def report(self) -> Report:
+        with self._lock:
+            gaps = [NotChecked(reason) for reason in self._notes]
+            gaps += [
+                NotChecked(gap.reason, None, location(gap.place.site, "cause"))
+                for gap in self.ledger.gaps
+            ]
+            entries = [tracked.entry for tracked in self.tracked.values()]
+            return compile_report(entries, self.declaration, gaps, self._numbers, self._waiver())
+
+    def fix(self, number: int) -> str:
+        from leaklint.fixes import corrected_cell
+
+        findings = {finding.number: finding for finding in self.report().findings}
+        if number not in findings:
+            choices = ", ".join(map(str, sorted(findings)))
+            raise InputError(
+                f"there is no finding {number}" + (f"; choose from {choices}" if choices else "")
+            )
+        with self._lock:
+            finding = findings[number]
+            affected = [
+                (t.taped, t.entry)
+                for t in self.tracked.values()
+                if t.entry.number in finding.evaluations
+            ]
+            return corrected_cell(finding, affected, self.shell.user_ns)
+
+    def close(self) -> None:
+        self._closed = True
+        self._background.cancel(checks=True)
+        if panel := sys.modules.get("leaklint.display.panel"):
+            panel.close_all()
+
+
+def _code(script: Script) -> list[str]:
+    """A cell's lines without their waivers, since adding one changes nothing that ran."""
+    lines = (waivers.WAIVER.sub("", line).rstrip() for line in script.lines)
+    return [line for line in lines if line]

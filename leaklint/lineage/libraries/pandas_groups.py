@@ -1,0 +1,207 @@
+"""pandas operations that look at other rows: groups, windows, shifts and fills."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from leaklint.lineage import general, selection, tables
+from leaklint.lineage.call import Call
+from leaklint.lineage.marks import NONE, Columns, Windowed, entered, lifted, origins, vague
+from leaklint.lineage.mends import Extend, Summarise
+from leaklint.lineage.rows import Origin, Rows
+from leaklint.lineage.tables import Positions
+from leaklint.lineage.values import Value, values_in
+
+Reach = Literal["back", "ahead", "whole"]
+_WINDOWS = general.words("rolling expanding ewm")
+_SHIFTS = general.words("shift diff pct_change ffill pad bfill backfill interpolate")
+_PICKS = general.words("head tail sample filter nth get_group")
+_BY_ROW = general.words("cumsum cumcount cummax cummin cumprod ngroup fillna")
+_COUNTS = general.words("size count sum nunique")
+STARTS = _WINDOWS | _SHIFTS | {"groupby"}
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """The detail of a `groupby` or a `rolling`, before anything is computed from it."""
+
+    groups: Positions | None = None
+    keys: frozenset[Origin] = NONE
+    labels: tuple[Any, ...] = ()
+    in_order: bool = True
+    window: tuple[str, Reach] | None = None
+
+
+def follow(call: Call, table: Value) -> None:
+    view = table.detail if isinstance(table.detail, View) else View()
+    result, name = call.result, call.name
+    if name == "groupby":
+        _hold(call, table, table.columns, _grouping(call, table))
+    elif name in _WINDOWS:
+        centred = call.arg(3, "center") is True
+        window: tuple[str, Reach] = (
+            ("a centred window", "ahead") if centred else (f"{name}()", "back")
+        )
+        _hold(call, table, table.columns, replace(view, window=window))
+    elif type(result).__name__.endswith(("GroupBy", "Groupby", "Rolling", "Expanding", "Window")):
+        key = call.arg(1, default=name)
+        labels = (
+            key if isinstance(key, list) else [key] if isinstance(key, str | int) else list(key)
+        )
+        columns = Columns([table.columns.named([label]) for label in labels], labels)
+        _hold(call, table, columns, view)
+    elif tables.kind_of(result) != "pandas":
+        return
+    elif window_ := view.window or _shift(call):
+        _windowed(call, table, view, *window_)
+    elif name in _PICKS:
+        if (found := _by_label(table, result)) is not None:
+            call.emit_like(result, selection.chosen_rows(call, table, found), table.columns)
+    elif view.groups is not None:
+        _within_groups(call, table, view)
+
+
+def _hold(call: Call, table: Value, columns: Columns, view: View) -> None:
+    value = call.emit(call.result, table.rows, columns)
+    value.handle, value.detail, value.index = True, view, table.index
+
+
+def _grouping(call: Call, table: Value) -> View:
+    by = call.arg(1, "by")
+    labels = tuple(k for k in (by if isinstance(by, list) else [by]) if isinstance(k, str | int))
+    given = NONE.union(*(value.marks for value in values_in(call.frozen(1, "by"))))
+    keys = origins(table.columns.named(labels) | given)
+    # Asked of a twin, since the user's object keeps what it works out, and is pickled with it.
+    twin = call.args[0].groupby(*call.args[1:], **(call.kwargs | {"observed": True}))
+    groups = twin.ngroup().fillna(-1).to_numpy(np.intp)
+    return View(groups, keys, labels, call.kwargs.get("sort", True))
+
+
+def _shift(call: Call) -> tuple[str, Reach] | None:
+    """Which way a shift or a fill looks, also when it is inside a function given to a group."""
+    if call.name in ("transform", "apply"):
+        names = general.mentioned(call)
+        name = next((name for name in names if name in _SHIFTS | _WINDOWS | {"cumsum"}), None)
+        constants = [c for function in call.callbacks for c in function.__code__.co_consts]
+        negative = name in ("shift", "diff") and any(type(c) is int and c < 0 for c in constants)
+        centred = any(type(c) is tuple and "center" in c for c in constants) and True in constants
+        ahead = negative or centred or name in ("bfill", "backfill", "interpolate")
+        return (f"{name}()", "ahead" if ahead else "back") if name else None
+    if call.name in ("shift", "diff", "pct_change"):
+        periods = call.arg(1, "periods", 1)
+        ahead = isinstance(periods, int | np.integer) and periods < 0
+        return (
+            f"{call.name}({periods if type(periods) is int else ''})",
+            "ahead" if ahead else "back",
+        )
+    if call.name in _SHIFTS:
+        return f"{call.name}()", "back" if call.name in ("ffill", "pad") else "ahead"
+    return None
+
+
+def _by_label(table: Value, result: Any) -> Positions | None:
+    index = result.index
+    if table.index is not None and (extra := index.nlevels - table.index.nlevels) > 0:
+        index = index.droplevel(list(range(extra)))
+    if table.index is not None and index.equals(table.index):
+        return np.arange(len(index))
+    return general.by_index(table.index, index)
+
+
+def _windowed(call: Call, table: Value, view: View, name: str, reach: Reach) -> None:
+    assert table.rows is not None
+    result = call.result
+    if (found := _by_label(table, result)) is None:
+        return selection.lose(call)
+    mark = Windowed(call.step, name, reach, table.rows, view.groups)
+    width, labels = tables.shape_of(result)[1], tables.labels_of(result)
+    columns = table.columns.shaped(width, labels)
+    if name.startswith(("ffill", "pad", "bfill", "backfill", "interpolate")):
+        before = call.before if call.step.changes else call.args[0]
+        gaps = (
+            [True] * width
+            if table.handle or (not tables.copies_on_write() and call.step.changes)
+            else tables.as_frame(before).isna().any().tolist()
+        )
+        own = [
+            marks | {mark} if gap else marks
+            for marks, gap in zip(columns.spread(width), gaps, strict=True)
+        ]
+        columns = Columns(own, labels)
+    else:
+        columns = columns.mapped(vague).plus(frozenset({mark}))
+    call.emit(result, selection.chosen_rows(call, table, found), columns)
+    return None
+
+
+def _within_groups(call: Call, table: Value, view: View) -> None:
+    assert table.rows is not None and view.groups is not None
+    result, name = call.result, call.name
+    function = call.arg(1, "func")
+    counts = name in _COUNTS or (isinstance(function, str) and function in _COUNTS)
+    names = general.mentioned(call)
+    by_row = name in ("transform", "rank") or (name == "apply" and len(result) == table.rows.size)
+    if name in _BY_ROW or (
+        by_row and call.callbacks and not (general.REDUCERS | general.RESCALERS).intersection(names)
+    ):
+        if (found := _by_label(table, result)) is None:
+            return selection.lose(call)
+        columns = Columns() if name in ("cumcount", "ngroup") else table.columns
+        call.emit_like(result, selection.chosen_rows(call, table, found), columns)
+    elif by_row and (found := _by_label(table, result)) is not None:
+        width, labels = tables.shape_of(result)[1], tables.labels_of(result)
+        new = _learned(call, table, view, counts).mapped(lambda marks: entered(marks, call.step))
+        kept = table.columns if call.callbacks or name == "rank" else table.columns.mapped(vague)
+        columns = kept.shaped(width, labels).merged(new.shaped(width, labels))
+        if "fillna" not in names or tables.has_gaps(call.args[0].obj):
+            whole = Windowed(
+                call.step, "a summary of the whole group", "whole", table.rows, view.groups
+            )
+            columns = columns.plus(frozenset({whole}))
+        else:
+            columns = table.columns
+        call.emit_like(result, selection.chosen_rows(call, table, found), columns)
+        call.step.mend = Extend(view.groups, counts)
+    else:
+        _summarise(call, table, view, counts)
+    return None
+
+
+def _learned(call: Call, table: Value, view: View, counts: bool) -> Columns:
+    assert table.rows is not None
+    if (
+        call.name in ("size", "count") or call.arg(1) in ("size", "count")
+        if isinstance(call.arg(1), str | None)
+        else False
+    ):
+        mark = general.learned_from(call, NONE, table.rows, view.groups, view.keys)
+        return Columns(common=frozenset({mark}))
+    return general.learned_by_column(call, table, view.groups, view.keys)
+
+
+def _summarise(call: Call, table: Value, view: View, counts: bool) -> None:
+    """One row for each group is a new table, and also a statistic of the rows in each."""
+    assert table.rows is not None and view.groups is not None
+    result = call.result
+    learned = _learned(call, table, view, counts).merged(table.columns.mapped(lifted))
+    labels = tables.labels_of(result)
+    named = {new: old[0] for new, old in call.kwargs.items() if isinstance(old, tuple)}
+    first = [named.get(label, label[0] if isinstance(label, tuple) else label) for label in labels]
+    own = [
+        NONE
+        if label in view.labels and result.ndim == 2
+        else learned.of(learned.positions[label])
+        if label in learned.positions
+        else learned.marks
+        for label in first
+    ]
+    if len(result) != view.groups.max() + 1:
+        return general.emit_statistic(call, result, Columns(common=NONE.union(*own)))
+    source = call.tape.source(result, call.step)
+    source.parent = table.rows.where(view.groups >= 0), view.groups[view.groups >= 0]
+    call.emit(result, Rows.whole(source), call.tape.columns_of(source).merged(Columns(own)))
+    call.step.mend = Summarise(view.groups, counts, view.in_order, view.labels)
+    return None

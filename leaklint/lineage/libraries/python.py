@@ -1,0 +1,90 @@
+"""Built-in functions and containers."""
+
+from __future__ import annotations
+
+from leaklint.lineage import general, loops, selection, tables
+from leaklint.lineage.call import ANY, Call, handles
+from leaklint.lineage.marks import NONE, Columns
+
+
+@handles("builtins", "list tuple")
+def listed(call: Call) -> None:
+    """Iterating over a frame gives its column names, and over anything else its rows."""
+    table = call.value(0)
+    if table is None or table.rows is None:
+        general.derive(call)
+    elif tables.kind_of(call.args[0]) == "pandas" and call.args[0].ndim == 2:
+        general.carry(call, general.lifted(table.columns.chosen))
+    elif not table.handle and not general.line_up(call):
+        general.carry(call)
+
+
+@handles("builtins", "zip enumerate reversed iter map filter")
+@handles("tqdm", ANY)
+def iterator(call: Call) -> None:
+    """An iterator stands for what it runs over."""
+    if call.library == "tqdm" and call.args:
+        call.step.action, call.step.args, call.step.kwargs = iter, call.step.args[:1], {}
+        call.step.trusted, call.step.obstacle = True, None
+    if (
+        call.tables
+        and call.name in ("zip", "enumerate", "map", "tqdm")
+        and len({v.rows.size for v in call.tables if v.rows}) == 1
+    ):
+        marks = NONE.union(*(value.marks for value in call.tables))
+        call.emit(call.result, general.joined_rows(call.tables), Columns([marks])).handle = True
+    else:
+        general.carry(call)
+
+
+@handles("builtins", "next")
+def following(call: Call) -> None:
+    if call.tape.splitting is not None:
+        loops.note_fold(call.tape, call.result, call.place)
+
+
+@handles("builtins", "sorted")
+def ordered(call: Call) -> None:
+    general.carry(call) if call.tables else general.derive(call)
+
+
+@handles("builtins", "getitem")
+def item(call: Call) -> None:
+    table = call.value(0)
+    if table is None or table.rows is None:
+        general.derive(call)
+    else:
+        positions = selection.positions_of(call.args[1], table.rows.size)
+        selection.select(call, table, positions, None, (call.frozen(1), None))
+
+
+@handles("builtins", "extend")
+def extend(call: Call) -> None:
+    """Predictions and labels are often gathered fold by fold."""
+    gathered, more = call.value(0), call.value(1)
+    if more is None or more.rows is None:
+        general.derive(call)
+    elif gathered is not None and gathered.rows is not None:
+        selection.stack_rows(call, [gathered, more])
+    elif len(call.result) == more.rows.size:
+        call.emit(call.result, more.rows, more.columns)
+
+
+@handles("builtins", "operator")
+def operate(call: Call) -> None:
+    if len(call.tables) == 2 and call.place.site.name == "add":
+        selection.stack_rows(call, call.tables)
+    else:
+        general.carry(call) if call.tables else general.derive(call)
+
+
+@handles("builtins", "setitem delitem sort pop insert")
+@handles("random", "shuffle")
+def changed(call: Call) -> None:
+    value = call.value(0)
+    if (value is not None and value.rows is None) or (
+        call.name == "sort" and call.inputs and not call.tables
+    ):
+        general.derive(call)
+    else:
+        call.tape.registry.forget(call.result)

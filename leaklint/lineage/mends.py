@@ -1,0 +1,31 @@
+"""What a step's handler tells `measure` about refitting it on fewer rows.
+
+A step with none of these gives a statistic, and is simply run on the training rows.
+"""
+
+from dataclasses import dataclass
+
+from leaklint.lineage.tables import Positions
+
+
+@dataclass(frozen=True)
+class Stitch:
+    """A `fit_transform`: fit and transform the training rows, then transform the others."""
+
+
+@dataclass(frozen=True, eq=False)
+class Extend:
+    """It learns and applies at once, like a rank: carry its mapping over to the other rows."""
+
+    groups: Positions | None = None
+    counts: bool = False  # a group that training lacks gets zero, rather than the average
+
+
+@dataclass(frozen=True, eq=False)
+class Summarise:
+    """It gives one row for each group, and must still do so for groups that training lacks."""
+
+    groups: Positions
+    counts: bool = False
+    in_order: bool = True  # whether groups come out sorted, or as they first appear
+    keys: tuple[object, ...] = ()  # the columns that name the groups

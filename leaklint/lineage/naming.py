@@ -1,0 +1,78 @@
+"""What the names of variables and columns tell."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+from leaklint.lineage import tables
+from leaklint.lineage.events import Event, Split
+
+if TYPE_CHECKING:
+    from leaklint.lineage.tape import Tape
+
+_HELD_OUT = re.compile(
+    r"(?:^|_)[xy]?(test(?:ing)?|te|val(?:id|idation)?|hold_?out|held_?out|external)(?:set|[xy])?(?=_|\d|$)"
+)
+_TRAINING = ("train", "training", "tr", "dev", "development", "derivation", "internal")
+
+
+def _words(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
+
+
+def is_held_out(name: str) -> bool:
+    return bool(_HELD_OUT.search(_words(name))) and "train" not in name.lower()
+
+
+def partner(name: str, names: Collection[str]) -> str | None:
+    """The training variable that goes with a held-out one: `X_train` for `X_test`."""
+    words = _words(name)
+    if not is_held_out(name) or not (match := _HELD_OUT.search(words)):
+        return None
+    wanted = {words[: match.start(1)] + word + words[match.end(1) :] for word in _TRAINING}
+    return next((other for other in names if _words(other) in wanted), None)
+
+
+def named_splits(tape: Tape) -> list[Event]:
+    """Splits that were written by hand, going by the variables that this cell has bound."""
+    bound, tape.bound = tape.bound, {}
+    if not any("tr" in name.lower() or is_held_out(name) for name in bound):
+        return []
+    names = [name for name, thing in tape.namespace.items() if tables.is_data(thing)]
+    splits: list[Split] = []
+    known = [event for event in tape.events if isinstance(event, Split)] + tape.splits
+    for name in names:
+        other = partner(name, names)
+        if other is None or (name not in bound and other not in bound):
+            continue
+        things = tape.namespace[other], tape.namespace[name]
+        if any(tables.is_vector(thing) for thing in things):
+            continue
+        tape.place = place = bound.get(name) or bound[other]
+        train, test = ((tape.value_of(thing) or tape.adopt(thing)).rows for thing in things)
+        if train and test and train.size and test.size and not train.same(test):
+            if not any(split.test.same(test) for split in (*known, *splits)):
+                splits.append(Split(place, train, test))
+    tape.splits = [*known, *splits][-20:]
+    return list(splits)
+
+
+def note_declared(tape: Tape, names: Collection[str]) -> bool:
+    """Keep newly declared columns of the frames that are alive. Returns whether there were any."""
+    found = False
+    for frame, value in tape.registry.alive():
+        if value.rows is not None and tables.is_data(frame) and not tables.is_vector(frame):
+            sources = value.rows.of
+            new = [
+                name
+                for name in names
+                if name in value.columns.positions
+                and not any(
+                    name in s.added or (s.labels is not None and name in s.labels) for s in sources
+                )
+            ]
+            tape.note_columns(frame, value.rows, new)
+            found |= bool(new)
+    return found

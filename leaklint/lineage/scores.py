@@ -1,0 +1,250 @@
+"""Scores and what is done with them: comparing with the truth, and picking the best."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from leaklint.lineage import tables
+from leaklint.lineage.events import Choice, Comparison, Score, StandardError
+from leaklint.lineage.marks import Columns, Cutoff, Predicted, Scored, only, origins
+from leaklint.lineage.values import Value
+
+if TYPE_CHECKING:
+    from leaklint.lineage.call import Call
+    from leaklint.stats.metrics import Metric
+
+_PICKS = frozenset(
+    [
+        "argmax",
+        "argmin",
+        "idxmax",
+        "idxmin",
+        "nanargmax",
+        "nanargmin",
+        "arg_max",
+        "arg_min",
+        "index",
+    ]
+)
+_EXTREMES = frozenset(["max", "min", "amax", "amin", "nanmax", "nanmin"])
+_SORTS = frozenset(["sorted", "sort", "sort_values", "argsort", "nlargest", "nsmallest"])
+_KEEPS = frozenset(
+    [
+        "astype",
+        "values",
+        "to_numpy",
+        "ravel",
+        "flatten",
+        "array",
+        "asarray",
+        "iloc",
+        "index",
+        "tolist",
+    ]
+)
+_ORDERS = frozenset({"lt", "le", "gt", "ge"})
+# The metric that the mean of each contrast is.
+_MEANS = {
+    "eq": "accuracy_score",
+    "ne": "zero_one_loss",
+    "absolute": "mean_absolute_error",
+    "squared": "mean_squared_error",
+}
+MANY = 5  # the best of fewer scores than this may be wanted for an axis, so it proves no choice
+SPREAD = "spread"
+
+
+@dataclass(frozen=True, eq=False)
+class Contrast:
+    """The detail of a table such as `predicted == y` or `abs(predicted - y)`."""
+
+    kind: str
+    pair: tuple[Value, Value]
+    values: tuple[Any, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """The detail of scores that were sorted. Taking the first of them is a choice."""
+
+    scores: list[Score]
+
+
+def predictions_in(value: Value) -> list[Predicted]:
+    return sorted(only(value.marks, Predicted), key=lambda mark: mark.step.key)
+
+
+def compare(
+    call: Call, pair: tuple[Value, Value], values: tuple[Any, Any], reported: float
+) -> Comparison | None:
+    """Tell the truth from the predictions, whichever way round they were passed."""
+
+    def weight(value: Value) -> tuple[bool, bool]:
+        return bool(predictions_in(value)), not origins(value.marks)
+
+    swapped = weight(pair[0]) > weight(pair[1]) and bool(predictions_in(pair[0]))
+    (truth, predicted), (expected, given) = (
+        (pair[::-1], values[::-1]) if swapped else (pair, values)
+    )
+    assert truth.rows is not None and predicted.rows is not None
+    models, obstacle = predictions_in(predicted), None
+    if predictions_in(truth) and not origins(truth.marks):
+        return None  # two models are being compared with each other
+    rows = truth.rows.beside(predicted.rows)
+    if not models:
+        recent = reversed(call.tape.predictions)
+        models = next(([m] for m in recent if m.rows.size == rows.size and m.rows.same(rows)), [])
+        obstacle = "the way from the model to these predictions was not seen"
+        if not models:
+            if rows.held_out:
+                call.tape.gap(call.place, "the model behind these predictions was not seen")
+            return None
+    if len(models) == 1 and models[0].rows.size == rows.size:
+        rows = models[0].rows.beside(rows)
+        rows.held_out |= truth.rows.held_out
+    arrays = (tables.as_array(table).copy() for table in (expected, given))
+    return Comparison(truth, predicted, models, rows, reported, *arrays, obstacle)
+
+
+def report(call: Call, score: Score, result: Any = None, path: tuple[Any, ...] = ()) -> None:
+    """Pass a score on to the study, and mark the number that the user got."""
+    call.tape.events.append(score)
+    if result is not None:
+        call.emit(result, None, Columns(common=frozenset({Scored(score)})), path)
+
+
+def report_pair(
+    call: Call,
+    metric: Metric,
+    pair: tuple[Value, Value],
+    values: tuple[Any, Any],
+    reported: float | None,
+) -> None:
+    """Report a metric of two tables. Without `reported`, the score is implied by the result."""
+    comparison = compare(call, pair, values, reported or 0.0)
+    if comparison is None:
+        return
+    if reported is None:
+        comparison.reported = (
+            metric.score(comparison.truth_values, comparison.predicted_values)
+            if metric.name != "accuracy_score"
+            else float(np.mean(comparison.truth_values == comparison.predicted_values))
+        )
+    report(call, Score(call.place, metric, [comparison], implied=reported is None), call.result)
+
+
+def note_contrast(call: Call, value: Value) -> None:
+    """Follow a metric that is being written by hand, and the thresholds that predictions meet."""
+    operator = call.place.site.name if call.name == "operator" else call.name
+    first = call.tables[0]
+    if isinstance(contrast := first.detail, Contrast):
+        if contrast.kind == "sub" and operator in ("abs", "absolute", "fabs"):
+            value.detail = replace(contrast, kind="absolute")
+        elif contrast.kind == "sub" and (
+            operator == "square"
+            or (operator in ("pow", "power") and np.isscalar(call.arg(1)) and call.arg(1) == 2)
+        ):
+            value.detail = replace(contrast, kind="squared")
+        elif operator in _KEEPS:
+            value.detail = contrast
+    elif not predictions_in(value):
+        return
+    elif operator in _ORDERS and len(call.tables) == 1:
+        cutoffs = [Cutoff(float(a)) for a in call.args if isinstance(a, int | float | np.number)]
+        value.columns = value.columns.plus(frozenset(cutoffs))
+    elif operator in ("eq", "ne", "sub", "equal") and len(call.tables) == len(call.args) == 2:
+        if tables.shape_of(call.result)[1] == 1:
+            values = tables.as_array(call.args[0]).copy(), tables.as_array(call.args[1]).copy()
+            kind = "eq" if operator == "equal" else operator
+            value.detail = Contrast(kind, (first, call.tables[1]), values)
+
+
+def reduce_contrast(call: Call) -> bool:
+    """Report the mean or the sum of a contrast as the score that it is."""
+    contrast = call.tables[0].detail
+    if not isinstance(contrast, Contrast) or contrast.kind not in _MEANS:
+        return False
+    if call.name not in ("mean", "sum", "average", "count_nonzero") or np.ndim(call.result):
+        return False
+    from leaklint.stats.metrics import Metric
+
+    mean = float(call.result) / (1 if call.name in ("mean", "average") else len(contrast.values[0]))
+    report_pair(call, Metric.named(_MEANS[contrast.kind]), contrast.pair, contrast.values, mean)
+    return True
+
+
+def scores_in(values: list[Value]) -> list[Score]:
+    marks = (mark for value in values for mark in only(value.marks, Scored))
+    return list(dict.fromkeys(mark.score for mark in marks))
+
+
+def note_use(call: Call) -> None:
+    """Notice when scores are used to pick a winner, or to make a standard error."""
+    first = call.inputs[0]
+    if isinstance(first.detail, Ranking) and _takes_one(call):
+        call.tape.events.append(Choice(call.place, first.detail.scores))
+    scores = scores_in(call.inputs)
+    if not scores:
+        return
+    if call.name == "sem" or (first.detail is SPREAD and _divides_by_root(call, scores)):
+        call.tape.events.append(StandardError(call.place, scores))
+    elif len(scores) > 1 and (call.name in _PICKS or call.name in _EXTREMES):
+        certain = call.name in _PICKS or "key" in call.kwargs or _are_pairs(call.args[0])
+        call.tape.events.append(Choice(call.place, _ranked(call, scores), 2 if certain else MANY))
+
+
+def note_ranking(call: Call) -> None:
+    """Give the result the details that `note_use` looks for."""
+    value, first = call.tape.registry.get(call.result), call.inputs[0]
+    if value is None or value.step is not call.step:
+        return
+    if call.name in ("std", "nanstd", "stdev") or (
+        call.name == "operator"
+        and call.place.site.name == "mul"
+        and any(v.detail is SPREAD for v in call.inputs)
+    ):
+        value.detail = SPREAD
+    elif call.name in _SORTS and len(scores := scores_in(call.inputs)) > 1:
+        value.detail = Ranking(_ranked(call, scores))
+        if call.name.startswith("n") and call.arg(1, "n") == 1:
+            call.tape.events.append(Choice(call.place, value.detail.scores))
+    elif isinstance(first.detail, Ranking) and not _takes_one(call):
+        value.detail = first.detail
+
+
+def _takes_one(call: Call) -> bool:
+    key = call.arg(1)
+    key = key[0] if type(key) is tuple and key else key
+    return (call.name == "head" and key == 1) or (
+        call.kind == "getitem" and type(key) is int and key in (0, -1)
+    )
+
+
+def _are_pairs(items: Any) -> bool:
+    return isinstance(items, list) and bool(items) and isinstance(items[0], tuple | list)
+
+
+def _divides_by_root(call: Call, scores: list[Score]) -> bool:
+    folds = sum(len(score.comparisons) for score in scores)
+    divisor = call.arg(1)
+    if (
+        call.name != "operator"
+        or call.place.site.name != "truediv"
+        or not isinstance(divisor, int | float)
+    ):
+        return False
+    return folds > 2 and bool(np.isclose(divisor**2, [folds, folds - 1], rtol=0.01).any())
+
+
+def _ranked(call: Call, scores: list[Score]) -> list[Score]:
+    """Of the scores in a table of several metrics, those that are being ranked."""
+    ranked, by = call.args[0], call.arg(1, "by")
+    if tables.kind_of(ranked) == "pandas" and ranked.ndim == 2 and isinstance(by, str):
+        ranked = ranked[by]
+    if not tables.is_data(ranked) or tables.as_array(ranked).dtype.kind != "f":
+        return scores
+    numbers = set(tables.as_array(ranked).round(9).ravel().tolist())
+    return [score for score in scores if round(score.reported, 9) in numbers] or scores

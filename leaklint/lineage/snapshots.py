@@ -1,0 +1,61 @@
+"""Copies of the data that a replay starts from, kept within a memory budget."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable
+from itertools import count
+from typing import Any
+
+from leaklint.lineage import tables
+
+
+class Snapshot:
+    """A copy of a table. Past the budget, only the columns that name patients or times are kept."""
+
+    __slots__ = ("__weakref__", "data", "keys", "original", "size")
+
+    def __init__(self, table: Any) -> None:
+        self.size = tables.size_of(table)
+        self.data: Any = None
+        self.keys: Any = None
+        self.original = weakref.ref(table) if type(table).__weakrefoffset__ else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return object.__new__, (Snapshot,), (None, {"data": self.data})
+
+
+class Snapshots:
+    """Makes snapshots, and empties the oldest when the budget is spent."""
+
+    def __init__(self, budget: Callable[[], float], is_key: Callable[[str], bool]) -> None:
+        self._budget = budget
+        self._is_key = is_key
+        self._held: dict[int, tuple[weakref.ref[Snapshot], int]] = {}
+        self._numbers = count()
+        self.spent = 0
+
+    def of(self, table: Any) -> Snapshot:
+        snapshot = Snapshot(table)
+        if snapshot.size > self._budget():
+            snapshot.keys = self._keys(table)
+            return snapshot
+        while self._held and self.spent + snapshot.size > self._budget():
+            number = next(iter(self._held))
+            if oldest := self._held[number][0]():
+                oldest.data, oldest.keys = None, self._keys(oldest.data)
+            self._release(number)
+        snapshot.data = tables.copy_of(table)
+        number = next(self._numbers)
+        self._held[number] = weakref.ref(snapshot, lambda _: self._release(number)), snapshot.size
+        self.spent += snapshot.size
+        return snapshot
+
+    def _release(self, number: int) -> None:
+        self.spent -= self._held.pop(number, (None, 0))[1]
+
+    def _keys(self, table: Any) -> Any:
+        if tables.labels_of(table) is None or tables.is_vector(table):
+            return None
+        names = [name for name in table.columns if self._is_key(str(name))]
+        return tables.as_frame(table[names]).copy() if names else None

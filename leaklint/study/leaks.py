@@ -1,0 +1,209 @@
+"""Which of the statistics behind a score learned from its held-out rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from leaklint.lineage.events import Comparison
+from leaklint.lineage.marks import NONE, Entered, Learned, Marks, Predicted, lifted, only, origins
+from leaklint.lineage.rows import Origin, Resampling, Rows
+from leaklint.lineage.values import Step
+from leaklint.study.evaluation import Locations, Positions
+from leaklint.study.locations import located
+
+
+@dataclass(eq=False)
+class Part:
+    """One fold: the models that were scored on some rows of a comparison."""
+
+    comparison: Comparison
+    models: list[Predicted]
+    test: Rows
+    within: Positions | None = None  # which of the comparison's rows these are, if not all
+
+    @cached_property
+    def train(self) -> Rows:
+        every = list(
+            {id(m.fitted.learned.rows): m.fitted.learned.rows for m in self.models}.values()
+        )
+        return every[0] if len(every) == 1 else Rows.stack(every)
+
+    @cached_property
+    def resamplings(self) -> list[Resampling]:
+        """Those that came before the two sides parted."""
+        return [
+            r
+            for r in self.test.resamplings
+            if r in self.train.resamplings and (r.by is None or r.by & self.label_origins)
+        ]
+
+    @cached_property
+    def trained_on(self) -> Any:
+        return self.test.among(self.train)
+
+    @cached_property
+    def is_training(self) -> bool:
+        """Whether the model was scored on its own rows, with no pretence that they are new."""
+        if self.test.held_out or not self.trained_on.any():
+            return False
+        return bool(self.trained_on.all() or self.train.among(self.test).all())
+
+    @cached_property
+    def fair_train(self) -> Rows:
+        """The training rows that are not also held out."""
+        return (
+            self.train.where(~self.train.among(self.test)) if self.trained_on.any() else self.train
+        )
+
+    @cached_property
+    def unseen(self) -> Rows:
+        return self.test.apart_from(self.train)
+
+    @cached_property
+    def labels(self) -> list[frozenset[Origin]]:
+        """The source columns of the truth, and of the labels that each model was fitted to."""
+        given = [self.comparison.truth, *(model.fitted.labels for model in self.models)]
+        return [found for value in given if value and (found := origins(value.marks))]
+
+    @cached_property
+    def label_origins(self) -> frozenset[Origin]:
+        return NONE.union(*self.labels)
+
+    @cached_property
+    def training_marks(self) -> Marks:
+        fits = (model.fitted for model in self.models)
+        return NONE.union(*((fit.used or fit.features.columns).marks | fit.extra for fit in fits))
+
+    @cached_property
+    def marks(self) -> Marks:
+        """All that shaped the inputs on either side, or the predictions afterwards."""
+        fits = (model.fitted for model in self.models)
+        unread = NONE.union(*(fit.features.marks for fit in fits)) - self.training_marks
+        tested = NONE.union(*(model.features.marks for model in self.models))
+        afterwards = frozenset(only(self.comparison.predicted.marks, Entered))
+        ignored = lifted(unread) - lifted(self.training_marks)
+        kept = (m for m in tested - unread if type(m) is not Entered or m.learned not in ignored)
+        return self.training_marks.union(kept, afterwards)
+
+    def reads_labels(self, mark: Learned, keys: bool = True) -> bool:
+        reads = mark.reads | mark.keys if keys else mark.reads
+        if any(labels <= reads for labels in self.labels):
+            return True
+        by_class = keys and any(labels <= mark.rows.chosen_by for labels in self.labels)
+        return by_class and not self.train.within(mark.rows).all()
+
+
+def parts_of(comparison: Comparison) -> list[Part]:
+    rows, models = comparison.rows, comparison.models
+    if len(models) == 1:
+        return [Part(comparison, models, rows)]
+    parts: dict[bytes, Part] = {}
+    for model in models:
+        mask = rows.among(model.rows)
+        if mask.any():
+            test = rows.where(mask).alike()
+            test.held_out = model.rows.held_out or rows.held_out
+            test.parent, test.at = model.rows.parent, model.rows.at
+            within = None if mask.all() else np.flatnonzero(mask)
+            parts.setdefault(mask.tobytes(), Part(comparison, [], test, within)).models.append(
+                model
+            )
+    return list(parts.values()) or [Part(comparison, models, rows)]
+
+
+@dataclass(eq=False)
+class Learning:
+    """One step's statistics, and what they saw over all folds."""
+
+    step: Step
+    marks: dict[Learned, None] = field(default_factory=dict)
+    entries: dict[Step, None] = field(default_factory=dict)
+    held_out_seen: int = 0
+    uses_labels: bool = False
+    by_class: bool = False  # learned for each class apart
+    in_training: bool = False  # whether it shaped the training rows too
+
+    @property
+    def kind(self) -> str:
+        kinds = {mark.kind for mark in self.marks}
+        return (
+            "search"
+            if "search" in kinds
+            else "choice"
+            if "choice" in kinds and self.uses_labels
+            else "statistic"
+        )
+
+    @property
+    def name(self) -> str:
+        return " and ".join(sorted({mark.name for mark in self.marks})[:3])
+
+    @property
+    def rows_seen(self) -> int:
+        return max(mark.rows.size for mark in self.marks)
+
+    @property
+    def locations(self) -> Locations:
+        causes = located(dict.fromkeys(mark.place for mark in self.marks), "cause")
+        lines = {(at.cell, at.file, at.line) for at in causes}
+        entries = located(
+            (step.place for step in sorted(self.entries, key=lambda s: s.key)[:3]), "entry"
+        )
+        return causes + tuple(at for at in entries if (at.cell, at.file, at.line) not in lines)
+
+
+def learnings(parts: Sequence[Part]) -> list[Learning]:
+    """Every step that learned something on the way to the score, in the order of running."""
+    found: dict[tuple[int, bool], Learning] = {}
+    for part in parts:
+        training = lifted(part.training_marks)
+        seen: dict[tuple[int, bool], dict[Any, int]] = {}
+        for mark in lifted(part.marks):
+            if type(mark) is not Learned:
+                continue
+            key = mark.step.key, mark.kind == "search"
+            learning = found.setdefault(key, Learning(mark.step))
+            counts = seen.setdefault(key, {})
+            labels = part.reads_labels(mark)
+            view = (
+                id(mark.rows),
+                id(mark.groups),
+                mark.groups is not None and part.reads_labels(mark, keys=False),
+            )
+            if view not in counts:
+                counts[view] = _held_out_seen(part, mark, view[2])
+            learning.marks[mark] = None
+            learning.uses_labels |= labels
+            learning.by_class |= labels and not part.reads_labels(mark, keys=False)
+            learning.in_training |= mark in training
+        for key, counts in seen.items():
+            found[key].held_out_seen += (
+                sum(counts.values())
+                if len({view[0] for view in counts}) == len(counts)
+                else max(counts.values())
+            )
+        for entry in only(part.marks, Entered):
+            key = entry.learned.step.key, entry.learned.kind == "search"
+            found[key].entries[entry.step] = None
+    return sorted(found.values(), key=lambda learning: learning.step.key)
+
+
+def _held_out_seen(part: Part, mark: Learned, averages_labels: bool) -> int:
+    """How many held-out rows a statistic learned from, in a way that could reach other rows."""
+    seen = int(part.unseen.within(mark.rows).sum())
+    if not seen or mark.groups is None:
+        return seen
+    summarised = any(
+        s.parent and s.parent[0].size <= mark.rows.size and s.size == mark.groups.max() + 1
+        for s in part.test.of
+    )
+    if averages_labels and not summarised:
+        return seen
+    # A group that lies wholly on one side learns from its own rows alone, as it would in use.
+    held, trained = (mark.groups[mark.rows.within(side)] for side in (part.unseen, part.train))
+    return int(np.isin(held[held >= 0], trained).sum())

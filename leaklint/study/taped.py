@@ -1,0 +1,326 @@
+"""Evaluations from the tape's scores and splits."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from leaklint.lineage.events import Gap, Score, Split
+from leaklint.lineage.marks import NONE, Entered, Predicted, Windowed, only, origins
+from leaklint.lineage.rows import Resampling, Rows
+from leaklint.study.evaluation import (
+    Evaluation,
+    Event,
+    Fold,
+    InnerSplit,
+    Scored,
+    Statistic,
+    Window,
+)  # fmt: skip
+from leaklint.study.leaks import Learning, Part, learnings, parts_of
+from leaklint.study.locations import located, parting
+from leaklint.study.pools import Pool, Pools
+from leaklint.trace.sites import Place, Script
+
+
+@dataclass(eq=False)
+class Taped:
+    """An evaluation, with the part of the tape that it came from."""
+
+    base: Evaluation  # without what later cells can change
+    pool: Pool
+    place: Place
+    sides: list[tuple[Rows, Rows]]
+    score: Score | None = None
+    parts: list[Part] = field(default_factory=list)
+    learnings: list[Learning] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    rivals: list[Taped] = field(default_factory=list)  # that it was picked from, itself included
+    script: Script | None = None  # the run of a cell that it belongs to
+    evaluation: Evaluation = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.evaluation = self.base
+
+    @cached_property
+    def held_out(self) -> tuple[Any, ...]:
+        """Equal for the same held-out rows, also after their file was loaded again."""
+        mask = np.zeros(len(self.pool.cohort) + 1, bool)
+        for _, test in self.sides:
+            mask[self.pool.positions(test)] = True
+        return self.pool.fingerprint, len(self.sides) > 1, hash(mask.tobytes())
+
+    def revise(self, **changes: Any) -> None:
+        """Set what later cells decide. An evaluation that is unchanged stays the same object."""
+        if any(getattr(self.evaluation, name) != value for name, value in changes.items()):
+            self.evaluation = replace(self.evaluation, **changes)
+
+
+def from_splits(splits: Sequence[Split], pools: Pools) -> Taped:
+    sides = [(split.train, split.test) for split in splits]
+    pool, first = pools.of(_distinct(sides)), splits[0]
+    shared = [r for r in first.test.resamplings if r in first.train.resamplings and r.by is None]
+    evaluation = Evaluation(
+        "split",
+        pool.cohort,
+        tuple(_fold(pool, *side) for side in sides),
+        located(parting(first.train, first.test) or [first.place], "split"),
+        basis="inferred" if first.inferred else "observed",
+        statistics=tuple(
+            Statistic(
+                m.step.key, m.name, located([m.place], "cause"), m.rows.size, first.test.size, False
+            )
+            for m in first.statistics
+        )
+        or None,
+        resamplings=_resamplings(shared, sides),
+    )
+    return Taped(evaluation, pool, first.place, sides, gaps=_gaps(pool, first.place, sides))
+
+
+def from_score(score: Score, pools: Pools) -> Taped:
+    parts = [part for comparison in score.comparisons for part in parts_of(comparison)]
+    training = score.kind == "holdout" and all(part.is_training for part in parts)
+    sides = [(part.train, part.test) for part in parts]
+    pool, first = pools.of(_distinct(sides)), parts[0]
+    found = [] if training else learnings(parts)
+    fitted = first.models[0].fitted
+    kind = (
+        "training"
+        if training
+        else "cross-validation"
+        if len(parts) > 1 and score.kind == "holdout"
+        else score.kind
+    )
+    evaluation = Evaluation(
+        kind,  # type: ignore[arg-type]
+        pool.cohort,
+        () if training else tuple(_fold(pool, p.train, p.test, _scored(pool, p)) for p in parts),
+        located(parting(first.train, first.test) or [score.place], "split"),
+        located([score.place], "score"),
+        "observed",
+        fitted.learned.name,
+        score.metric,
+        score.reported,
+        _labels(pool, parts),
+        statistics=(*_statistics(found, parts), *_model_steps(parts, training)),
+        windows=_windows(pool, first, found),
+        inner_splits=() if score.kind == "search" else _inner_splits(pool, first),
+        resamplings=() if training else _resamplings(first.resamplings, sides),
+        choices=_events(found, "choice"),
+        tunings=_events(found, "search"),
+        circular=_circular(first),
+        **_columns(pool, first, found),
+    )
+    return Taped(
+        evaluation, pool, score.place, sides, score, parts, found, _gaps(pool, score.place, sides)
+    )
+
+
+def _distinct(sides: Sequence[tuple[Rows, Rows]]) -> list[Rows]:
+    """Enough of the folds to hold every row. Later ones often repeat the first's."""
+    parent = sides[0][1].parent
+    if (
+        len(sides) > 2
+        and parent
+        and all(
+            a.parent is b.parent is parent and b.of.keys() <= parent.of.keys() for a, b in sides
+        )
+    ):
+        return [parent]
+    return [rows for side in sides for rows in side]
+
+
+def _fold(pool: Pool, train: Rows, test: Rows, scored: Scored | None = None) -> Fold:
+    sides = np.zeros((2, len(pool.cohort) + 1), bool)
+    sides[0, pool.positions(train)] = True
+    sides[1, pool.positions(test)] = True
+    return Fold(
+        np.flatnonzero(sides[0, :-1] & ~sides[1, :-1]), np.flatnonzero(sides[1, :-1]), scored
+    )
+
+
+def _scored(pool: Pool, part: Part) -> Scored | None:
+    comparison, within = part.comparison, slice(None) if part.within is None else part.within
+    if comparison.predicted_values is None:
+        return None
+    rows = pool.positions(part.test)
+    return Scored(rows, comparison.truth_values[within], comparison.predicted_values[within])
+
+
+def _labels(pool: Pool, parts: Sequence[Part]) -> pd.Series | None:
+    fitted = parts[0].models[0].fitted
+    given = [(fitted.learned.rows, fitted.label_values)]
+    given += [(part.comparison.rows, part.comparison.truth_values) for part in parts]
+    given = [(r, v) for r, v in given if v is not None and v.ndim == 1 and len(v) == r.size]
+    if not given:
+        return None
+    numeric = all(values.dtype.kind in "biuf" for _, values in given)
+    labels = np.full(len(pool.cohort) + 1, np.nan, float if numeric else object)
+    for rows, values in given:
+        labels[pool.positions(rows)] = values
+    return pd.Series(labels[:-1])
+
+
+def _columns(pool: Pool, part: Part, found: Sequence[Learning]) -> dict[str, Any]:
+    """Which of the cohort's columns are inputs, and which the label."""
+    label = part.label_origins
+    tested = NONE.union(*(model.features.marks for model in part.models))
+    inputs = origins(part.training_marks)
+    informed = {
+        mark for each in found if each.uses_labels and each.held_out_seen for mark in each.marks
+    }
+    explained = any(entry.learned in informed for entry in only(tested, Entered))
+    if explained or not label & origins(tested):
+        inputs -= label
+    names = pool.names(label)
+    given = part.comparison.truth.columns.labels
+    derived = len(names) > 1 or (
+        given is not None
+        and len(given) == 1
+        and given[0] is not None
+        and str(given[0]) not in names
+    )
+    # In a simulation the label is meant to be a function of the inputs.
+    simulated = any(origin.source.generated for origin in label)
+    label_names = frozenset() if simulated and (derived or given is None) else names
+    input_names = pool.names(inputs) - (names if not inputs & label else frozenset())
+    return {"inputs": input_names, "label_columns": label_names, "label_is_derived": derived}
+
+
+def _statistics(found: Sequence[Learning], parts: Sequence[Part]) -> list[Statistic]:
+    held_out = sum(part.test.size for part in parts)
+    return [
+        Statistic(
+            each.step.key,
+            each.name,
+            each.locations,
+            each.rows_seen,
+            min(each.held_out_seen, each.rows_seen, held_out),
+            each.uses_labels,
+            "shared" if each.in_training or _saw_training(each, parts[0]) else "test only",
+        )
+        for each in found
+        if each.kind == "statistic" or not each.held_out_seen
+    ]
+
+
+def _saw_training(learning: Learning, part: Part) -> bool:
+    return any(part.train.within(rows).any() for rows in {mark.rows for mark in learning.marks})
+
+
+def _model_steps(parts: Sequence[Part], training: bool) -> list[Statistic]:
+    first = parts[0]
+    fitted = first.models[0].fitted
+    learned = fitted.learned
+    seen = 0 if training or first.resamplings else sum(int(part.trained_on.sum()) for part in parts)
+    at = located([learned.place], "cause" if seen else "fit")
+    inside = [
+        Statistic(0, name, at, learned.rows.size, 0, labels)
+        for name, labels in fitted.parts
+        if not seen
+    ]
+    return [
+        *inside,
+        Statistic(learned.step.key, learned.name, at, learned.rows.size, seen, True, "model"),
+    ]
+
+
+def _events(found: Sequence[Learning], kind: str) -> tuple[Event, ...]:
+    return tuple(
+        Event(each.step.key, each.name, each.locations, {"rows_seen": each.rows_seen})
+        for each in found
+        if each.kind == kind and each.held_out_seen
+    )
+
+
+def _windows(pool: Pool, part: Part, found: Sequence[Learning]) -> tuple[Window, ...]:
+    leaking = {each.step.key for each in found if each.held_out_seen}
+    windows = []
+    for mark in sorted(only(part.marks, Windowed), key=lambda mark: mark.step.key):
+        order = pool.positions(mark.rows)
+        known = order >= 0
+        if known.any() and mark.step.key not in leaking:
+            groups = None if mark.groups is None else mark.groups[known]
+            at = located([mark.step.place], "cause")
+            windows.append(Window(mark.step.key, mark.name, at, mark.reach, order[known], groups))
+    return tuple(windows)
+
+
+def _inner_splits(pool: Pool, part: Part) -> tuple[InnerSplit, ...]:
+    fitted = part.models[0].fitted
+    rows, at = fitted.learned.rows, located([fitted.learned.place], "cause")
+    return tuple(
+        InnerSplit(
+            inner.name, at, tuple(_fold(pool, rows.take(a), rows.take(b)) for a, b in inner.make())
+        )
+        for inner in fitted.inner
+    )
+
+
+def _resamplings(
+    shared: Sequence[Resampling], sides: Sequence[tuple[Rows, Rows]]
+) -> tuple[Event, ...]:
+    if not shared:
+        return ()
+    invented = sum(int(test.invented().sum()) for _, test in sides)
+    crossing = sum(int((test.among(train) | test.invented()).sum()) for train, test in sides)
+    counts = {
+        "test_rows": sum(test.size for _, test in sides),
+        "synthetic": invented,
+        "crossing": crossing,
+    }
+    return tuple(
+        Event(
+            r.step.key,
+            r.name,
+            located([r.step.place], "cause"),
+            counts | {"before": r.before, "after": r.after},
+        )
+        for r in shared
+        if r.thins or crossing
+    )
+
+
+def _circular(part: Part) -> tuple[Event, ...]:
+    """Where this model's predictions first met the labels on the way to the reference."""
+    from leaklint.lineage.values import ancestry
+
+    fits = {model.fitted for model in part.models}
+    truth = part.comparison.truth
+
+    def mixed(marks: Any) -> bool:
+        return any(mark.fitted in fits for mark in only(marks, Predicted)) and bool(origins(marks))
+
+    if not mixed(truth.marks):
+        return ()
+    values = [truth, *(value for step in ancestry([truth]) for value in step.inputs)]
+    step = min((value.step for value in values if mixed(value.marks)), key=lambda step: step.key)
+    return (Event(step.key, step.name, located([step.place], "cause")),)
+
+
+def _gaps(pool: Pool, place: Place, sides: Sequence[tuple[Rows, Rows]]) -> list[Gap]:
+    gaps = []
+    for rows in sides[0]:
+        lost = "rows could not be followed through this line, so steps before it were not checked"
+        gaps += [Gap(source.lost_at, lost) for source in rows.of if source.lost_at]
+        if rows.assumed:
+            gaps.append(
+                Gap(
+                    rows.assumed,
+                    "this call was not seen into; its rows are taken to keep their order",
+                )
+            )
+    if pool.incomplete:
+        gaps.append(
+            Gap(
+                place,
+                "the data is past the memory budget, so only its ID and time columns were checked",
+            )
+        )
+    return gaps

@@ -1,0 +1,128 @@
+"""Where things happen: runs of cells, places in their code, and operations under way."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, Protocol
+
+Kind = Literal[
+    "call", "method", "operator", "attribute", "getitem", "setitem", "delitem", "setattr",
+    "update", "bind", "loop", "comprehension", "opaque",
+]  # fmt: skip
+
+
+class Script:
+    """One run of a cell, or a local module."""
+
+    def __init__(
+        self, source: str, cell_id: str = "", count: int | None = None, file: str | None = None
+    ) -> None:
+        self.lines = source.splitlines()
+        self.cell_id = cell_id
+        self.count = count
+        self.file = file
+
+
+class Site:
+    """An operation in the code. Its operands are listed in the order that Python evaluates them."""
+
+    __slots__ = (
+        "keywords",
+        "kind",
+        "line",
+        "name",
+        "names",
+        "operator",
+        "script",
+        "text",
+        "writes",
+    )
+
+    def __init__(self, kind: Kind, name: str, script: Script, line: int) -> None:
+        self.kind = kind
+        self.name = name  # of the method, attribute, operator or accessor (such as "loc")
+        self.script = script
+        self.line = line
+        self.keywords: tuple[str | None, ...] = ()  # for each operand: None, a name, "*" or "**"
+        self.names: tuple[str, ...] = ()  # the variables that it mentions, or binds
+        self.operator = ""  # of an augmented assignment
+        self.writes: tuple[str, ...] = ()  # the variables that a loop may assign or change
+        self.text: Callable[[], str] = str  # the code of a loop, which iterates over `ITERABLE`
+
+
+ITERABLE = "_leaklint_iterable"
+
+
+class Place(NamedTuple):
+    """A site, and the calls that led there, innermost first."""
+
+    site: Site
+    callers: tuple[Site, ...] = ()
+
+    @property
+    def sites(self) -> tuple[Site, ...]:
+        return (self.site, *self.callers)
+
+
+class Operation:
+    """An operation under way. It holds its operands only until it ends."""
+
+    __slots__ = ("callers", "instance", "note", "operands", "site", "traced")
+
+    def __init__(self, site: Site, callers: tuple[Site, ...]) -> None:
+        self.site = site
+        self.callers = callers
+        self.operands: list[Any] = []
+        self.traced = False  # whether the callee's own operations are being reported
+        self.instance: Any = None  # being built by a traced `__init__`
+        self.note: Any = None  # the observer's
+
+    @property
+    def place(self) -> Place:
+        return Place(self.site, self.callers)
+
+
+class Loop(Operation):
+    """A loop or comprehension. After some turns it cools: the rest runs as plain Python."""
+
+    __slots__ = ("cooled", "iterator", "reader", "turns")
+
+    def __init__(self, site: Site, callers: tuple[Site, ...], reader: Any) -> None:
+        super().__init__(site, callers)
+        self.reader = reader
+        self.iterator: Any = ()
+        self.turns = 0
+        self.cooled = False
+
+    def variables(self) -> dict[str, Any]:
+        """What the loop's variables hold now."""
+        return captured(self.reader)
+
+
+def captured(function: Any) -> dict[str, Any]:
+    """The variables that a function reads from outside, as far as they are bound."""
+    found = {}
+    codes = [function.__code__]
+    for code in codes:
+        codes += [constant for constant in code.co_consts if type(constant) is type(code)]
+        found |= {n: function.__globals__[n] for n in code.co_names if n in function.__globals__}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        try:
+            found[name] = cell.cell_contents
+        except ValueError:
+            found.pop(name, None)
+    return found
+
+
+class Observer(Protocol):
+    """What the tracer reports to."""
+
+    progress: int  # goes up with each fit; loops and functions that make progress stay traced
+
+    def before(self, operation: Operation) -> None: ...
+    def after(self, operation: Operation, result: Any) -> None: ...
+    def bind(self, site: Site, value: Any) -> None: ...
+    def enter(self, loop: Loop) -> None: ...
+    def turn(self, loop: Loop, item: Any) -> None: ...
+    def branch(self, loop: Loop, place: Place, test: Any) -> None: ...
+    def leave(self, loop: Loop, result: Any) -> None: ...
