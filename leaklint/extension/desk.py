@@ -21,6 +21,7 @@ from leaklint.results import NotChecked, Report
 from leaklint.rules import all_rules
 from leaklint.rules.judge import judge, judge_all
 from leaklint.rules.reporting import Cause, Entry, compile_report, findings_of
+from leaklint.rules.selection import Selection
 from leaklint.study import copies
 from leaklint.study.ledger import Ledger
 from leaklint.study.locations import location
@@ -43,11 +44,13 @@ class Desk:
         shell: Any,
         settings: LeakLint,
         declaration: Declaration,
+        selection: Selection,
         fault: Callable[[Exception, Place], None],
     ) -> None:
         self.shell = shell
         self.settings = settings
         self.declaration = declaration
+        self.selection = selection
         self.subscribers: list[Callable[[], None]] = []
         self.ledger = Ledger(fault)
         self.tracked: dict[Taped, Tracked] = {}
@@ -155,7 +158,7 @@ class Desk:
             self._background.add(
                 Job(
                     judge_all,
-                    (evaluations, self.declaration),
+                    (evaluations, self.declaration, self.selection.needed),
                     done,
                     True,
                     wanted=lambda: any(t.alive for t in slow),
@@ -169,8 +172,9 @@ class Desk:
         final = not evaluation.folds or (
             small and (evaluation.cohort.is_warm or copies.cost(evaluation.cohort) <= FOREGROUND)
         )
-        select = None if final else set(all_rules()) - SLOW_RULES if small else ()
-        judgement = judge(evaluation, self.declaration, select)
+        needed = self.selection.needed
+        select = needed if final else needed - SLOW_RULES if small else ()
+        judgement = self.selection.narrowed(judge(evaluation, self.declaration, select))
         if tracked is None:
             tracked = self.tracked[taped] = Tracked(
                 taped, Entry(next(self._evaluations), evaluation, judgement)
@@ -201,7 +205,8 @@ class Desk:
             if answer.result is None:
                 self.note(f"some checks did not run: {answer.failure}")
             else:
-                tracked.entry.judgement, memory = answer.result[number]
+                judgement, memory = answer.result[number]
+                tracked.entry.judgement = self.selection.narrowed(judgement)
                 evaluation.cohort.learn(memory)
             tracked.final, tracked.entry.sizes = True, {}
             self._size(tracked, budget)

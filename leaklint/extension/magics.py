@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from IPython.core.magic import Magics, line_magic, magics_class
-from traitlets import Bool, Float
+from traitlets import Bool, Float, default
 
 from leaklint.errors import InputError, unknown
 from leaklint.extension.hooks import Hooks
+
+if TYPE_CHECKING:
+    from leaklint.config import Settings
 
 # Each command, and what it takes.
 COMMANDS = {
@@ -38,6 +43,23 @@ class LeakLint(Magics):
     def __init__(self, shell: Any) -> None:
         super().__init__(shell)
         self.hooks = Hooks(shell, self)
+        self.problem: str | None = None  # with the project's settings
+        self._folder = Path.cwd()
+
+    @cached_property
+    def project(self) -> Settings:
+        """`[tool.leaklint]`. It is read once there is data, to keep loading quick."""
+        from leaklint import config
+
+        try:
+            return config.in_kernel(self._folder)
+        except InputError as error:
+            self.problem = f"{error} (so no setting in that file is used)"
+            return config.Settings()
+
+    @default("measure")
+    def _measure_by_default(self) -> bool:
+        return self.project.measure
 
     @line_magic
     def leaklint(self, line: str) -> None:

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from leaklint.declaration import Declaration
+from leaklint.config import Settings
+from leaklint.errors import InputError
 from leaklint.lineage import naming
 from leaklint.lineage.events import Event, Gap
 from leaklint.lineage.tape import Tape
@@ -25,18 +26,28 @@ class Session:
     def __init__(self, shell: Any, settings: LeakLint) -> None:
         self.shell = shell
         self.settings = settings
-        self.declaration = Declaration()
+        self.declaration = settings.project.declaration
         self.tape = Tape(shell.user_ns, lambda: settings.memory_budget * 1e6, self._is_key)
         self._events: list[Event] = []  # of the running cell
-        self._notices: dict[str, None] = {}
+        self._notices = dict.fromkeys(filter(None, [settings.problem]))
         self._inspected: Script | None = None
         self._dirty = False
 
     @cached_property
     def desk(self) -> Desk:
         from leaklint.extension.desk import Desk
+        from leaklint.rules.selection import Selection
 
-        return Desk(self.shell, self.settings, self.declaration, self.fault)
+        problem = self.settings.problem
+        try:
+            selection = Selection.of(self.settings.project)
+        except InputError as error:
+            problem = f"[tool.leaklint]: {error} (so every rule is on)"
+            selection, self._notices[problem] = Selection.of(Settings()), None
+        desk = Desk(self.shell, self.settings, self.declaration, selection, self.fault)
+        if problem:
+            desk.note(problem)
+        return desk
 
     def _is_key(self, name: str) -> bool:
         from leaklint.study.identifiers import could_identify
