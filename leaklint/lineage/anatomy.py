@@ -17,47 +17,17 @@ from leaklint.lineage.values import InnerFolds
 
 # These learn nothing, or only which categories there are.
 _STATELESS = frozenset(
-    [
-        "LabelEncoder",
-        "LabelBinarizer",
-        "MultiLabelBinarizer",
-        "OneHotEncoder",
-        "OrdinalEncoder",
-        "BinaryEncoder",
-        "BaseNEncoder",
-        "HashingEncoder",
-        "Normalizer",
-        "Binarizer",
-        "FunctionTransformer",
-        "PolynomialFeatures",
-        "DictVectorizer",
-        "FeatureHasher",
-        "HashingVectorizer",
-        "CountVectorizer",
-        "MissingIndicator",
-        "GaussianRandomProjection",
-        "SparseRandomProjection",
-        "AdditiveChi2Sampler",
-        "SkewedChi2Sampler",
-        "RBFSampler",
-        "PolynomialCountSketch",
-        "DropFeatures",
-    ]
+    "LabelEncoder LabelBinarizer MultiLabelBinarizer OneHotEncoder OrdinalEncoder BinaryEncoder "
+    "BaseNEncoder HashingEncoder Normalizer Binarizer FunctionTransformer PolynomialFeatures "
+    "DictVectorizer FeatureHasher HashingVectorizer CountVectorizer MissingIndicator "
+    "GaussianRandomProjection SparseRandomProjection AdditiveChi2Sampler SkewedChi2Sampler "
+    "RBFSampler PolynomialCountSketch DropFeatures".split()
 )
 _BY_FREQUENCY = ("min_frequency", "max_categories", "max_features")
 _ONE_TO_ONE = frozenset({"OneToOneFeatureMixin", "SimpleImputer", "KBinsDiscretizer"})
 _SUPERVISED = frozenset(
-    [
-        "TargetEncoder",
-        "SupervisedTransformerMixin",
-        "ClassifierMixin",
-        "RegressorMixin",
-        "SelectorMixin",
-        "NeighborhoodComponentsAnalysis",
-        "_PLS",
-        "PLSSVD",
-        "BaseSearchCV",
-    ]
+    "TargetEncoder SupervisedTransformerMixin ClassifierMixin RegressorMixin SelectorMixin "
+    "NeighborhoodComponentsAnalysis _PLS PLSSVD BaseSearchCV".split()
 )
 # Makes the marks for a step that learned: from its name, the columns it read and whether from labels.
 Learn = Callable[[str, frozenset[Origin], bool], Marks]
@@ -86,7 +56,7 @@ def name_of(estimator: Any) -> str:
 
 def learns(estimator: Any) -> bool:
     kinds, settings = lineage_of(estimator), getattr(estimator, "__dict__", {})
-    if kinds & _STATELESS:
+    if kinds & _STATELESS and "TfidfVectorizer" not in kinds:
         return any(settings.get(name) for name in _BY_FREQUENCY)
     if "SimpleImputer" in kinds:
         return bool(settings["strategy"] != "constant")

@@ -52,7 +52,9 @@ RESCALERS = words(
     "quantile_transform power_transform"
 )
 # What a table is like, as opposed to what its values amount to.
-STRUCTURE = words("unique any all count categories keys set frozenset duplicated_count")
+STRUCTURE = words(
+    "unique nunique n_unique any all count categories keys set frozenset duplicated_count"
+)
 # These change nothing in a column that has nothing to fill or cap.
 FILLS = words("fillna replace where mask clip nan_to_num fill_null fill_nan combine_first")
 PICKS_COLUMNS = words("drop filter reindex delete")
@@ -87,7 +89,8 @@ def follow(call: Call) -> None:
 
 
 def is_operand(call: Call) -> bool:
-    return not call.step.changes and any(call.result is argument for argument in call.args)
+    changes = call.step.changes or call.kind == "update"
+    return not changes and any(call.result is argument for argument in call.args)
 
 
 def across(call: Call) -> bool:
@@ -337,7 +340,8 @@ def derive(call: Call) -> None:
     if not call.inputs:
         return
     scores.note_use(call)
-    if call.result is call.inputs[0].columns.labels:
+    first = call.inputs[0]
+    if call.result is first.columns.labels and any(value.rows for value in first.step.inputs):
         return  # the names of all the columns, which the statistic had no say in
     columns = Columns(common=call.statistics)
     told_apart = [value.columns for value in call.inputs if value.columns.own]

@@ -23,6 +23,7 @@ from leaklint.lineage.marks import (
     Learned,
     Marks,
     Predicted,
+    Scored,
     entered,
     lifted,
     only,
@@ -34,6 +35,9 @@ from leaklint.trace.sites import Loop, Place
 
 if TYPE_CHECKING:
     from leaklint.lineage.tape import Tape
+
+FEW_ROWS = 100  # in a fold whose predictions may be copied out one at a time
+MOST_MARKS = 1000
 
 
 class Watch:
@@ -53,7 +57,9 @@ class Watch:
         self.lengths = {n: len(v) for n, v in variables.items() if type(v) is list}
         self.conditions: Marks = NONE
         self.made: Marks = NONE  # the statistics of the operations inside
+        self.outputs: dict[object, list[tuple[Value, Any]]] = {}  # predictions, by their site
         self.fits = False
+        self.unseen = False  # whether some of it ran as plain Python
         self.turns = 0
         self.random = np.random.get_state() if freeze.found_value else None
         self.started = perf_counter()
@@ -81,7 +87,12 @@ class Watch:
 
     def saw(self, call: Call) -> None:
         self.fits |= call.name.startswith(("fit", "partial_fit", "cross_val"))
-        if (value := self.tape.registry.get(call.result)) is not None and len(self.made) < 1000:
+        if (value := self.tape.registry.get(call.result)) is None:
+            return
+        if value.rows and call.name.startswith(("predict", "decision")) and self.fits:
+            if value.rows.size <= FEW_ROWS:
+                self.outputs.setdefault(call.place.site, []).append((value, np.array(call.result)))
+        elif len(self.made) < MOST_MARKS:
             self.made |= frozenset(only(lifted(value.marks), Learned))
 
     def branch(self, place: Place, test: Value) -> None:
@@ -92,67 +103,89 @@ class Watch:
 
     def leave(self, loop: Loop, result: Any) -> None:
         site, step = loop.site, self.step
-        unseen = loop.cooled or site.kind == "opaque"
+        self.unseen = loop.cooled or site.kind == "opaque"
         if loop.cooled and self.fits and any(isinstance(e, Score) for e in self.tape.events[-3:]):
-            self.tape.gap(
-                self.place, f"only the first {self.turns} turns of this loop were followed"
-            )
+            reason = f"only the first {self.turns} turns of this loop were followed"
+            self.tape.gap(self.place, reason)
         if not step.inputs:
             return
         step.seconds, step.random = perf_counter() - self.started, self.random
         step.action = actions.Block(site.text(), site.writes, site.kind != "loop")
-        marks = self.conditions | (
-            self.made | statistics_in(v for v in step.inputs if v.rows is None) if unseen else NONE
-        )
         if site.kind != "loop":
-            self._record(result, (), None, marks, unseen, 0)
+            self._record(result, "")
             return
         variables = loop.variables()
         for name in site.writes:
             if name in variables:
-                self._record(
-                    variables[name], (name,), name, marks, unseen, self.lengths.get(name, 0)
-                )
+                self._record(variables[name], name)
 
-    def _record(
-        self,
-        thing: Any,
-        path: tuple[Any, ...],
-        name: str | None,
-        marks: Marks,
-        unseen: bool,
-        had: int,
-    ) -> None:
-        now = self.tape.registry.get(thing)
-        if now is not None and now.fitted is not None:
+    def _record(self, thing: Any, name: str) -> None:
+        """Say what a variable holds after the loop, where its operations do not tell."""
+        now, before, path = (
+            self.tape.registry.get(thing),
+            self.before.get(name),
+            (name,) * bool(name),
+        )
+        if (now and now.fitted) or self._record_predictions(thing, now):
             return
         if tables.is_data(thing):
-            if now is not None and now.rows is not None and now is not self.before.get(name or ""):
-                self._record_table(thing, path, now, unseen, self.before.get(name or ""))
-            elif now is not None and now.rows is None and unseen:
-                self._emit(thing, None, Columns(common=self._own(marks) | now.marks), path)
-            return
-        if (
-            type(thing) is list
-            and not had
-            and now is None
-            and self._record_rows(thing, path, marks)
-        ):
-            return
-        if not isinstance(thing, list | dict | set | float | np.generic):
-            return
-        if own := frozenset(only(self._own(marks), Learned)):
-            held = (
-                statistics_in([Freezer(self.tape)(thing)])
-                if isinstance(thing, list | dict) and not _holds_tables(thing)
-                else NONE
-            )
-            self._emit(thing, None, Columns(common=own | self._own(held)), path)
+            if now and now.rows and now is not before:
+                self._record_table(thing, path, now, before)
+            elif now and not now.rows and self.unseen:
+                self._emit(thing, None, Columns(common=self._marks() | now.marks), path)
+        elif isinstance(thing, list | dict):
+            if _holds_tables(thing):
+                return
+            held = statistics_in([Freezer(self.tape)(thing)])
+            is_new = type(thing) is list and not self.lengths.get(name) and now is None
+            if is_new and not self._holds_results(held) and self._record_rows(thing, path):
+                return
+            if only(marks := self._marks(), Learned):
+                self._emit(thing, None, Columns(common=marks | self._own(held)), path)
+        elif isinstance(thing, set | float | np.generic) and only(marks := self._marks(), Learned):
+            self._emit(thing, None, Columns(common=marks), path)
 
-    def _record_rows(self, items: list[Any], path: tuple[Any, ...], marks: Marks) -> bool:
+    def _marks(self) -> Marks:
+        """The statistics that had a say in what the loop did."""
+        given = self.step.inputs if self.unseen else values_in(self.step.args[0])
+        read = statistics_in(value for value in given if value.rows is None)
+        marks = self.conditions | read | (self.made if self.unseen else NONE)
+        return frozenset(only(self._own(marks), Learned))
+
+    def _holds_results(self, held: Marks) -> bool:
+        """A list of scores or statistics is no table, however long it is."""
+        learned_inside = any(mark.step.key > self.step.key for mark in only(held, Learned))
+        return self.fits or learned_inside or bool(only(held, Scored))
+
+    def _record_predictions(self, thing: Any, now: Value | None) -> bool:
+        """Predictions that were gathered one number at a time are known by their values."""
+        if (
+            not self.outputs
+            or type(thing) not in (list, np.ndarray)
+            or (now and scores.predictions_in(now))
+        ):
+            return False
+        for outputs in self.outputs.values():
+            if len(thing) != sum(len(array) for _, array in outputs) or np.size(thing[0]) != 1:
+                continue
+            gathered = np.concatenate([array for _, array in outputs])
+            lines = gathered.reshape(len(thing), -1).T
+            column = next(
+                (c for c, line in enumerate(lines) if np.array_equal(line, np.ravel(thing))), None
+            )
+            if column is not None:
+                values = [value for value, _ in outputs]
+                step = Step(self.place, "predictions", _column_of, (values, column))
+                rows = Rows.stack([value.rows for value in values if value.rows])
+                marks = NONE.union(*(value.marks for value in values))
+                self.tape.remember(thing, Value(step, rows, Columns(common=marks)))
+                return True
+        return False
+
+    def _record_rows(self, items: list[Any], path: tuple[Any, ...]) -> bool:
         """A list with an item for each row of the tables that the loop read."""
         read = [v for v in self.step.inputs if v.rows is not None and v.rows.size == len(items)]
-        if not read or _holds_tables(items) or self.fits:
+        if not read:
             return False
         iterated = [value for value in values_in(self.step.args[0]) if value in read]
         read = iterated or [v for v in read if len(v.columns.own) <= 1] or read
@@ -163,13 +196,13 @@ class Watch:
         return True
 
     def _record_table(
-        self, table: Any, path: tuple[Any, ...], now: Value, unseen: bool, before: Value | None
+        self, table: Any, path: tuple[Any, ...], now: Value, before: Value | None
     ) -> None:
         assert now.rows is not None
         size, width = tables.shape_of(table)
         narrowed = before is not None and before.shape is not None and width < before.shape[1]
         decided = entered(self._own(self.conditions), self.step) if narrowed else NONE
-        if size == now.rows.size and (unseen or decided):
+        if size == now.rows.size and (self.unseen or decided):
             columns = now.columns.shaped(width, tables.labels_of(table)).plus(NONE, decided)
             if only(now.marks, Predicted) and self.fits:
                 self.step.obstacle = "part of the loop that made these predictions was not followed"
@@ -194,6 +227,11 @@ class Watch:
 
     def _emit(self, thing: Any, rows: Rows | None, columns: Columns, path: tuple[Any, ...]) -> None:
         self.tape.remember(thing, Value(self.step, rows, columns, path))
+
+
+def _column_of(outputs: list[Any], column: int) -> Any:
+    gathered = np.concatenate(outputs)
+    return gathered.reshape(len(gathered), -1)[:, column]
 
 
 def _union(parts: list[Rows]) -> Rows:

@@ -16,35 +16,10 @@ if TYPE_CHECKING:
     from leaklint.lineage.call import Call
     from leaklint.stats.metrics import Metric
 
-_PICKS = frozenset(
-    [
-        "argmax",
-        "argmin",
-        "idxmax",
-        "idxmin",
-        "nanargmax",
-        "nanargmin",
-        "arg_max",
-        "arg_min",
-        "index",
-    ]
-)
-_EXTREMES = frozenset(["max", "min", "amax", "amin", "nanmax", "nanmin"])
-_SORTS = frozenset(["sorted", "sort", "sort_values", "argsort", "nlargest", "nsmallest"])
-_KEEPS = frozenset(
-    [
-        "astype",
-        "values",
-        "to_numpy",
-        "ravel",
-        "flatten",
-        "array",
-        "asarray",
-        "iloc",
-        "index",
-        "tolist",
-    ]
-)
+_PICKS = frozenset("argmax argmin idxmax idxmin nanargmax nanargmin arg_max arg_min index".split())
+_EXTREMES = frozenset("max min amax amin nanmax nanmin".split())
+_SORTS = frozenset("sorted sort sort_values argsort nlargest nsmallest".split())
+_KEEPS = frozenset("astype values to_numpy ravel flatten array asarray iloc index tolist".split())
 _ORDERS = frozenset({"lt", "le", "gt", "ge"})
 # The metric that the mean of each contrast is.
 _MEANS = {

@@ -222,6 +222,7 @@ def stack_rows(call: Call, parts: Sequence[Value]) -> None:
         return lose(call)
     rows = Rows.stack(every)
     rows.resamplings += _resampling(call, every, rows)
+    rows.at = rows.at or (call.place,)
     labels = tables.labels_of(result)
     columns = Columns((), labels)
     for part in parts:
@@ -249,10 +250,15 @@ def _resampling(call: Call, parts: Sequence[Rows], stacked: Rows) -> tuple[Resam
     if by:
         classes = [[rows for rows in part.history() if rows.chosen_by >= by][-1] for part in parts]
         kept = [part.size / max(whole.size, 1) for part, whole in zip(parts, classes, strict=True)]
-        if min(kept) < max(kept) / 1.5:
+        if are_unequal(kept):
             before = sum(whole.size for whole in classes)
             return (Resampling(call.step, "undersampling", before, stacked.size, True, by),)
     return ()
+
+
+def are_unequal(shares: Any) -> bool:
+    """Whether classes were kept at rates that differ by more than rounding."""
+    return bool(min(shares) < max(shares) / 1.5)
 
 
 def stack_columns(call: Call, parts: Sequence[Value], widths: Sequence[int]) -> None:

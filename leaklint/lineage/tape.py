@@ -13,105 +13,24 @@ from typing import Any
 
 import numpy as np
 
-from leaklint.lineage import actions, general, libraries, loops, naming, tables
-from leaklint.lineage.call import ANY, HANDLERS, Call
+from leaklint.lineage import actions, general, libraries, loops, naming, reading, tables
+from leaklint.lineage.call import ANY, HANDLERS, Call, Handler
 from leaklint.lineage.events import Event, Gap, Split
 from leaklint.lineage.freezing import NUMERICAL, Freezer, is_estimator, unfitted
 from leaklint.lineage.marks import NONE, Columns, Marks, Predicted
+from leaklint.lineage.reading import Callee
+from leaklint.lineage.recognition import recognise
 from leaklint.lineage.registry import Registry
 from leaklint.lineage.rows import Origin, Rows, Source
 from leaklint.lineage.snapshots import Snapshots
 from leaklint.lineage.values import Step, Value
 from leaklint.trace.sites import Loop, Operation, Place, Site
-from leaklint.trace.tracer import static_attribute
 
 for _module in iter_modules(libraries.__path__):
     import_module(f"{libraries.__name__}.{_module.name}")
 
-# What only shows, saves or describes data is not followed.
-_IGNORED_LIBRARIES = frozenset(
-    [
-        "matplotlib",
-        "seaborn",
-        "plotly",
-        "altair",
-        "bokeh",
-        "IPython",
-        "ipywidgets",
-        "joblib",
-        "pickle",
-        "_pickle",
-        "cloudpickle",
-        "json",
-        "logging",
-        "warnings",
-        "weakref",
-        "gc",
-        "os",
-        "pathlib",
-        "time",
-        "sys",
-        "shap",
-        "leaklint",
-        "missingno",
-    ]
-)
-_IGNORED_NAMES = frozenset(
-    [
-        "print",
-        "display",
-        "len",
-        "isinstance",
-        "type",
-        "id",
-        "repr",
-        "str",
-        "hasattr",
-        "range",
-        "shape",
-        "ndim",
-        "size",
-        "dtype",
-        "dtypes",
-        "empty",
-        "name",
-        "names",
-        "nbytes",
-        "info",
-        "plot",
-        "hist",
-        "boxplot",
-        "style",
-        "to_csv",
-        "to_excel",
-        "to_parquet",
-        "to_pickle",
-        "to_sql",
-        "to_json",
-        "to_string",
-        "to_markdown",
-        "write_csv",
-        "write_parquet",
-        "save",
-        "savez",
-        "savetxt",
-        "tofile",
-        "dump",
-        "nunique",
-        "n_unique",
-        "memory_usage",
-        "classes_",
-        "n_features_in_",
-        "get_params",
-        "height",
-        "width",
-    ]
-)
-_CHANGE_IN_PLACE = frozenset(
-    ["insert", "update", "sort", "fill", "shuffle", "extend", "pop", "resize", "set_params"]
-)
-_FITS = frozenset(["fit", "fit_transform", "fit_predict", "fit_resample"])
-_CLONES = frozenset(["cross_val_score", "cross_validate", "cross_val_predict", "clone"])
+_FITS = frozenset("fit fit_transform fit_predict fit_resample".split())
+_CLONES = frozenset("cross_val_score cross_validate cross_val_predict clone".split())
 _PLAIN = (bool, int, float, str, type(None))
 
 
@@ -135,6 +54,7 @@ class Tape:
         self.splitting: Rows | None = None  # the rows that a splitter was last asked to divide
         self.progress = 0
         self.place: Place | None = None
+        self._unpacked: dict[str, tuple[Any, Value]] = {}
 
     # Objects and their values
 
@@ -151,9 +71,14 @@ class Tape:
 
     def adopt(self, table: Any, names: tuple[str, ...] = (), lost: Marks = NONE) -> Value:
         """Begin to follow a table, as a source of rows. `lost` are statistics that shaped it."""
+        name = next((name for name in names if self.namespace.get(name) is table), "")
+        if not lost and (known := recognise(self, table)) and known.rows:
+            known.rows.held_out |= naming.is_held_out(name)
+            self.remember(table, known)
+            return known
         step = self.recording(table)
         source = self.source(table, step)
-        source.name = next((name for name in names if self.namespace.get(name) is table), "")
+        source.name = name
         source.generated = self.generated.get(id(table)) is table
         value = Value(step, Rows.whole(source), self.columns_of(source).plus(lost))
         source.lost_at = self.place if lost else None
@@ -204,43 +129,28 @@ class Tape:
 
     def before(self, operation: Operation) -> None:
         site, operands = operation.site, operation.operands
-        self.registry.recall(site.names)
+        self._recall(site, operands)
         if site.kind not in ("call", "method"):
             if all(type(o) in _PLAIN and not self.registry.get(o) for o in operands):
                 return
             if isinstance(operands[0], ModuleType | type) and site.kind != "setitem":
                 return
+        callee = reading.callee_of(site, operands)
+        library, name, _, function = callee
+        if reading.only_shows(site, callee, operands[0]):
+            return
+        if operation.traced and library not in NUMERICAL and not _handler(library, name):
+            return
+        args, kwargs = reading.arguments(site, operands, function is not None)
+        if function is None and not self._worth_following(site, name, args):
+            return
         self.place = operation.place
-        library, name, function, action = self._callee(site, operands)
-        if library in _IGNORED_LIBRARIES or name in _IGNORED_NAMES:
-            return
-        if operation.traced and (library, name) not in HANDLERS and (ANY, name) not in HANDLERS:
-            if library not in NUMERICAL:
-                return
-        args, kwargs = _arguments(site, operands, function is not None)
-        if site.kind != "call" and function is None and not self._worth_following(name, args):
-            return
         freeze = Freezer(self, site.names)
-        step = Step(operation.place, name, action)
-        frozen = [self._fresh(freeze, name, i, argument) for i, argument in enumerate(args)]
-        step.args = tuple(frozen)
-        step.kwargs = {str(k): self._keyword(freeze, name, k, item) for k, item in kwargs.items()}
-        if function is not None and (library not in NUMERICAL or _is_bound(function)):
-            step.action, step.kwargs[actions.CALLEE] = actions.call, freeze(function)
-        step.trusted &= freeze.trusted
-        step.obstacle = freeze.obstacle
-        call = Call(self, library, function, step, freeze)
+        call = Call(self, library, function, self._step(freeze, callee, args, kwargs), freeze)
         if not freeze.found_value and not general.matters_untracked(call):
             return
-        step.changes = (
-            site.kind in ("setitem", "delitem", "setattr")
-            or kwargs.get("inplace") is True
-            or (
-                name in _CHANGE_IN_PLACE
-                and (function is None or (name == "shuffle" and library != "sklearn"))
-            )
-        )
-        if step.changes and "inplace" in kwargs:
+        call.step.changes = reading.changes_in_place(site, callee, args, kwargs)
+        if call.step.changes and "inplace" in kwargs:
             call.before = general.before_change(args[0], call)
         if site.kind in ("call", "method"):
             call.random = np.random.get_state()
@@ -257,14 +167,16 @@ class Tape:
         if call.random is not None and _has_moved(call.random):
             step.random = call.random
         operands = [o() if type(o) is weakref.ref else o for o in operation.operands]
-        call.args, call.kwargs = _arguments(operation.site, operands, call.function is not None)
+        if call.function is ...:  # its module has loaded it by now
+            call.function = step.action = reading.callee_of(operation.site, operands).action or ...
+        call.args, call.kwargs = reading.arguments(
+            operation.site, operands, call.function is not None
+        )
         call.result, call.returned = call.args[0] if step.changes else result, result
         self.place = call.place
         if step.changes and call.result is None:
             return
-        keys = (call.library, call.name), (ANY, call.name), (call.library, ANY)
-        handler = next((HANDLERS[key] for key in keys if key in HANDLERS), general.follow)
-        handler(call)
+        (_handler(call.library, call.name) or general.follow)(call)
         if (not step.trusted or call.callbacks) and tables.is_data(call.result):
             value = self.registry.get(call.result)
             if value is not None and value.step is step and not step.recorded:
@@ -277,8 +189,11 @@ class Tape:
         if isinstance(things, tuple | list) and len(things) == len(site.names):
             for name, thing in zip(site.names, things, strict=True):
                 self.registry.name(name, thing)
+                self._unpacked.pop(name, None)
                 if tables.is_data(thing):
                     self._name_table(name, thing, site)
+        elif site.name == "unpack":
+            self._unpack(site, value)
         self.registry.end_statement()
 
     def enter(self, loop: Loop) -> None:
@@ -307,57 +222,28 @@ class Tape:
 
     # Reading an operation
 
-    def _callee(self, site: Site, operands: list[Any]) -> tuple[str, str, Any, Any]:
-        """The library, the name, the function if it is a plain call, and how to repeat it."""
-        first = operands[0]
-        if site.kind == "call" or (site.kind == "method" and isinstance(first, ModuleType | type)):
-            function = first if site.kind == "call" else static_attribute(first, site.name)
-            if function is None:  # a module that loads its names lazily
-                function = (
-                    getattr(first, site.name, None) if isinstance(first, ModuleType) else None
-                )
-            owner = (
-                getattr(function, "__self__", None)
-                if type(function).__module__ == "builtins"
-                else None
-            )
-            library = tables.library_of(
-                function if owner is None or isinstance(owner, ModuleType) else owner
-            )
-            name = site.name or (getattr(function, "__name__", "") if _has_name(function) else "")
-            return library, name, function or Ellipsis, function
-        if (site.kind == "setitem" and not site.operator) or site.kind == "setattr":
-            first = operands[1]
-        elif site.kind in ("operator", "update"):
-            first = next((o for o in operands if tables.is_data(o)), first)
-        library = _LIBRARIES.get(tables.kind_of(first)) or type(first).__module__.partition(".")[0]
-        action: Any
-        match site.kind:
-            case "method":
-                return library, site.name, None, actions.Method(site.name)
-            case "attribute":
-                return library, site.name, None, operator.attrgetter(site.name)
-            case "operator" | "update":
-                return library, "operator", None, actions.Operator(site.name)
-            case "getitem":
-                action = actions.GetItem(site.name)
-            case "setitem":
-                action = actions.SetItem(site.name, site.operator)
-            case _:
-                action = operator.delitem if site.kind == "delitem" else setattr
-        return library, site.kind, None, action
-
-    def _worth_following(self, name: str, args: list[Any]) -> bool:
+    def _worth_following(self, site: Site, name: str, args: list[Any]) -> bool:
         """A plain container is read item by item when it is used, so its own traffic is not."""
         owner = args[0]
         if name == "operator" or tables.is_data(owner) or self.registry.get(owner) is not None:
-            return name not in ("append", "add") or tables.is_data(owner)
+            return True
         if type(owner) in (list, tuple, dict, set, str):
             keyed = name in ("getitem", "index", "get") and len(args) > 1
             return name == "extend" or (keyed and self.registry.get(args[1]) is not None)
-        if name == "setattr":
-            return False
-        return self.place is not None and self.place.site.kind != "attribute"
+        return site.kind not in ("attribute", "setattr")
+
+    def _step(
+        self, freeze: Freezer, callee: Callee, args: list[Any], kwargs: dict[str, Any]
+    ) -> Step:
+        assert self.place is not None
+        library, name, action, function = callee
+        frozen = [self._fresh(freeze, name, i, argument) for i, argument in enumerate(args)]
+        options = {str(k): self._keyword(freeze, name, k, item) for k, item in kwargs.items()}
+        if function is not None and (library not in NUMERICAL or reading.is_bound(function)):
+            action, options[actions.CALLEE] = actions.call, freeze(function)
+        step = Step(self.place, name, action, frozen, options)
+        step.trusted, step.obstacle = freeze.trusted, freeze.obstacle
+        return step
 
     def _fresh(self, freeze: Freezer, name: str, position: int, argument: Any) -> Any:
         """An estimator that is about to be fitted or cloned forgets what it had learned."""
@@ -374,15 +260,11 @@ class Tape:
                 self.registry.add(argument, value)
 
     def _keyword(self, freeze: Freezer, name: str, key: str, argument: Any) -> Any:
-        if isinstance(key, _Unpacked):
-            return (
-                actions.Lazy(operator.getitem, (freeze(key.mapping), str(key)), {})
-                if self.registry.get(key.mapping)
-                else freeze(argument)
-            )
-        if key == "inplace":
-            return argument
+        if isinstance(key, reading.Unpacked) and self.registry.get(key.mapping):
+            return actions.Lazy(operator.getitem, (freeze(key.mapping), str(key)), {})
         return self._fresh(freeze, name, 0 if key == "estimator" else 1, argument)
+
+    # Variables
 
     def _name_table(self, name: str, table: Any, site: Site) -> None:
         self.bound[name] = Place(site)
@@ -390,59 +272,28 @@ class Tape:
         if value is not None and value.rows is not None and value.rows.parent is not None:
             value.rows.held_out |= naming.is_held_out(name)
 
+    def _unpack(self, site: Site, whole: Any) -> None:
+        """`low, high = quantiles` makes its numbers out of sight, so they are known by value."""
+        value = self.registry.get(whole)
+        if value is None or value.rows is not None or not tables.is_data(whole):
+            return
+        for position, (name, part) in enumerate(zip(site.names, np.asarray(whole), strict=False)):
+            step = Step(Place(site), "an item", actions.nth, (value, position))
+            self._unpacked[name] = part.copy(), Value(step, None, value.columns)
 
-class _Unpacked(str):
-    """A keyword that came from `**mapping`."""
-
-    mapping: Any
-
-
-_LIBRARIES = {
-    "array": "numpy",
-    "sparse": "numpy",
-    "pandas": "pandas",
-    "labels": "pandas",
-    "polars": "polars",
-    None: None,
-}
-
-
-def _arguments(site: Site, operands: list[Any], plain: bool) -> tuple[list[Any], dict[str, Any]]:
-    """The operands as a function would receive them."""
-    if site.kind == "setitem" and not site.operator:
-        return [operands[1], operands[2], operands[0]], {}
-    if site.kind == "setattr":
-        return [operands[1], site.name, operands[0]], {}
-    args: list[Any] = []
-    kwargs: dict[str, Any] = {}
-    for keyword, operand in zip(site.keywords[plain:], operands[plain:], strict=True):
-        if keyword is None:
-            args.append(operand)
-        elif keyword == "*":
-            args += operand if isinstance(operand, list | tuple) else [operand]
-        elif keyword != "**":
-            kwargs[keyword] = operand
-        elif isinstance(operand, dict):
-            for name, item in operand.items():
-                key = _Unpacked(name)
-                key.mapping = operand
-                kwargs[key] = item
-    return args, kwargs
+    def _recall(self, site: Site, operands: list[Any]) -> None:
+        self.registry.recall(site.names)
+        for name in self._unpacked.keys() & site.names:
+            part, value = self._unpacked[name]
+            for operand in operands:
+                alike = isinstance(operand, float | np.number | np.ndarray)
+                if alike and not self.registry.get(operand) and np.array_equal(operand, part):
+                    self.registry.add(operand, value)
 
 
-def _is_bound(function: Any) -> bool:
-    """Whether it is a method of an object that has state, other than NumPy's global generator."""
-    owner = getattr(function, "__self__", None)
-    stateless = owner is None or isinstance(owner, ModuleType | type)
-    return not stateless and owner is not getattr(np.random.rand, "__self__", None)
-
-
-def _has_name(function: Any) -> bool:
-    return (
-        isinstance(function, type)
-        or type(function).__module__ in ("builtins", "numpy")
-        or type(function).__name__.startswith("cython")
-    )
+def _handler(library: str, name: str) -> Handler | None:
+    get = HANDLERS.get
+    return get((library, name)) or get((ANY, name)) or get((library, ANY))
 
 
 def _has_moved(state: Any) -> bool:

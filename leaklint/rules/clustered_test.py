@@ -43,7 +43,7 @@ def check(case: Case) -> Iterator[Hit | Skipped]:
         f"{found.effective_rows:,.0f} independent ones (design effect {found.design_effect:.1f}): "
         f"the 95% interval is {proper}, not {naive}",
         "report an interval that resamples patients rather than rows",
-        evaluation.score_at,
+        evaluation.split_at,
         {key: value for key, value in evidence.items() if value is not None},
         "this is no leak: it widens the interval and leaves the score as it is",
     )

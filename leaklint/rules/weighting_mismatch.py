@@ -33,7 +33,7 @@ def check(case: Case) -> Iterator[Hit | Skipped]:
         f"{metric.label} is {by_row:.3g} over rows and {by_patient:.3g} over patients: "
         f"the model does {'better' if better else 'worse'} on patients with many rows",
         "say which is meant; for patients, weight each row by 1 / its patient's number of rows",
-        evaluation.score_at,
+        evaluation.split_at,
         evidence,
         "this is no leak: the two scores answer different questions",
     )

@@ -270,6 +270,7 @@ def _resamplings(
         return ()
     invented = sum(int(test.invented().sum()) for _, test in sides)
     crossing = sum(int((test.among(train) | test.invented()).sum()) for train, test in sides)
+    stackings = sides[0][1].history()[-1].at
     counts = {
         "test_rows": sum(test.size for _, test in sides),
         "synthetic": invented,
@@ -279,7 +280,7 @@ def _resamplings(
         Event(
             r.step.key,
             r.name,
-            located([r.step.place], "cause"),
+            located([r.step.place], "cause") + located(stackings, "entry"),
             counts | {"before": r.before, "after": r.after},
         )
         for r in shared

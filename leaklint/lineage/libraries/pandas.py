@@ -41,6 +41,8 @@ def anything(call: Call) -> None:
     table = call.value(0)
     if table is None or table.rows is None or call.function is not None:
         return general.follow(call)
+    if call.traced and call.name == "pipe":
+        return None
     if isinstance(table.detail, pandas_groups.View) or call.name in pandas_groups.STARTS:
         pandas_groups.follow(call, table)
     elif call.kind == "attribute":
@@ -52,7 +54,7 @@ def anything(call: Call) -> None:
     elif call.name in ("isna", "isnull", "notna", "notnull") and (value := general.line_up(call)):
         value.detail = general.GAPS
     elif (
-        call.name in ("apply", "transform")
+        call.name in ("apply", "transform", "pipe")
         and _by_column(call)
         and general.REDUCERS.intersection(_applied(call))
         | general.RESCALERS.intersection(_applied(call))

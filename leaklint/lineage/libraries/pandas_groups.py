@@ -11,7 +11,7 @@ from leaklint.lineage import general, selection, tables
 from leaklint.lineage.call import Call
 from leaklint.lineage.marks import NONE, Columns, Windowed, entered, lifted, origins, vague
 from leaklint.lineage.mends import Extend, Summarise
-from leaklint.lineage.rows import Origin, Rows
+from leaklint.lineage.rows import Origin, Resampling, repeats
 from leaklint.lineage.tables import Positions
 from leaklint.lineage.values import Value, values_in
 
@@ -57,11 +57,28 @@ def follow(call: Call, table: Value) -> None:
         return
     elif window_ := view.window or _shift(call):
         _windowed(call, table, view, *window_)
-    elif name in _PICKS:
-        if (found := _by_label(table, result)) is not None:
-            call.emit_like(result, selection.chosen_rows(call, table, found), table.columns)
+    elif name in _PICKS or (name == "apply" and _PICKS.intersection(general.mentioned(call))):
+        _pick(call, table, view)
     elif view.groups is not None:
         _within_groups(call, table, view)
+
+
+def _pick(call: Call, table: Value, view: View) -> None:
+    """Some rows of each group. Sampling the groups at unequal rates changes their mix."""
+    if (found := _by_label(table, call.result)) is None:
+        return selection.lose(call)
+    rows = selection.chosen_rows(call, table, found)
+    samples = "sample" in (call.name, *general.mentioned(call))
+    if samples and view.groups is not None and table.rows and not repeats(found):
+        sizes = np.bincount(view.groups + 1)
+        kept = np.bincount(view.groups[found] + 1, minlength=len(sizes))[1:] / sizes[1:]
+        if selection.are_unequal(kept):
+            thinning = Resampling(
+                call.step, "undersampling", table.rows.size, len(found), True, view.keys
+            )
+            rows.resamplings += (thinning,)
+    call.emit_like(call.result, rows, table.columns)
+    return None
 
 
 def _hold(call: Call, table: Value, columns: Columns, view: View) -> None:

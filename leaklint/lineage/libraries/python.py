@@ -78,7 +78,7 @@ def operate(call: Call) -> None:
         general.carry(call) if call.tables else general.derive(call)
 
 
-@handles("builtins", "setitem delitem sort pop insert")
+@handles("builtins", "setitem delitem sort pop insert append remove reverse update")
 @handles("random", "shuffle")
 def changed(call: Call) -> None:
     value = call.value(0)

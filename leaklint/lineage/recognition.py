@@ -1,0 +1,71 @@
+"""Pick up the trail of a frame that came out of code that was not seen.
+
+A frame that kept the index of one that is being followed, and agrees with it there, has its rows.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from leaklint.lineage import actions, general, tables
+from leaklint.lineage.marks import NONE, Columns
+from leaklint.lineage.values import Step, Value
+
+if TYPE_CHECKING:
+    from leaklint.lineage.tape import Tape
+
+MOST_TRIED = 8
+MOST_COMPARED = 64  # columns
+
+
+def recognise(tape: Tape, frame: Any) -> Value | None:
+    if not _is_frame(frame) or frame.shape[1] < 2 or _counts_from_zero(frame.index):
+        return None
+    known = [
+        (other, value)
+        for other, value in tape.registry.alive()
+        if _is_frame(other)
+        and value.rows
+        and value.shape == other.shape
+        and len(other) >= len(frame)
+    ]
+    known.sort(key=lambda pair: -len(frame.columns.intersection(pair[0].columns)))
+    return next(filter(None, (_as_part(tape, frame, *pair) for pair in known[:MOST_TRIED])), None)
+
+
+def _is_frame(thing: Any) -> bool:
+    return tables.kind_of(thing) == "pandas" and thing.ndim == 2 and thing.columns.is_unique
+
+
+def _counts_from_zero(index: Any) -> bool:
+    """Any file that is loaded has such an index, so it says nothing."""
+    return (
+        not len(index)
+        or type(index).__name__ == "RangeIndex"
+        and (index.start, index.step) == (0, 1)
+    )
+
+
+def _as_part(tape: Tape, frame: Any, whole: Any, value: Value) -> Value | None:
+    assert value.rows is not None and tape.place is not None
+    shared = frame.columns.intersection(whole.columns)
+    positions = general.by_index(whole.index, frame.index) if len(shared) > 1 else None
+    if positions is None or positions.min() < 0:
+        return None
+    compared = shared[:MOST_COMPARED]
+    changed = [name for name in compared if not whole[name].iloc[positions].equals(frame[name])]
+    if 2 * len(changed) > len(compared):
+        return None
+    rows = value.rows.take(positions, tape.place)
+    columns = value.columns.shaped(frame.shape[1], frame.columns)
+    if not changed and len(shared) == frame.shape[1] <= MOST_COMPARED:
+        taken = Value(Step(tape.place, "take", actions.take, (value, positions)), rows)
+        step = Step(tape.place, "getitem", actions.GetItem(), (taken, list(frame.columns)))
+        return Value(step, rows, columns)
+    step = tape.recording(frame)
+    step.args, step.obstacle = (value,), "a table on the way was made by code that was not seen"
+    tape.gap(tape.place, "a table used here was changed by code that was not seen")
+    own = zip(columns.spread(frame.shape[1]), frame.columns, strict=True)
+    return Value(
+        step, rows, Columns([NONE if name in changed else m for m, name in own], frame.columns)
+    )
