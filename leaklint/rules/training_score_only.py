@@ -14,7 +14,7 @@ def check(case: Case) -> Iterator[Hit | Skipped]:
             "warning",
             f"{evaluation.model} is scored on its own training rows, and no held-out score exists",
             "score it on held-out rows, for example with cross_val_score",
-            evaluation.score_at,
+            (),  # one finding for all such scores
             remedy="there is no held-out score to compare with",
         )
 

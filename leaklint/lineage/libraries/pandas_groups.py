@@ -11,7 +11,7 @@ from leaklint.lineage import general, selection, tables
 from leaklint.lineage.call import Call
 from leaklint.lineage.marks import NONE, Columns, Windowed, entered, lifted, origins, vague
 from leaklint.lineage.mends import Extend, Summarise
-from leaklint.lineage.rows import Origin, Resampling, repeats
+from leaklint.lineage.rows import Origin, Resampling, Rows, repeats
 from leaklint.lineage.tables import Positions
 from leaklint.lineage.values import Value, values_in
 
