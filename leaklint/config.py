@@ -103,7 +103,7 @@ def _rules(key: str, value: object) -> tuple[str, ...]:
     """The names are checked where the rules are known."""
     items = value if isinstance(value, list) else [value]
     if all(isinstance(item, str) for item in items):
-        names = tuple(" ".join(items).replace(",", " ").split())
+        names = tuple(" ".join(map(str, items)).replace(",", " ").split())
         if names or key == "ignore":
             return names
     raise InputError(f'{key} takes a list of rules, such as ["group-overlap"], not {value!r}')
