@@ -126,6 +126,6 @@ async def started(
     finally:
         if client.kc is not None:
             client.kc.stop_channels()
-        if manager.has_kernel:
+        if await manager.is_alive():
             await manager.shutdown_kernel()
         await manager.cleanup_resources()

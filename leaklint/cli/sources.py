@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from importlib.util import decode_source
 from json.scanner import py_make_scanner  # type: ignore[attr-defined]
 from pathlib import Path
@@ -16,7 +16,11 @@ from nbformat import NotebookNode, v4
 from leaklint.errors import InputError
 
 NOTEBOOK, SCRIPT = ".ipynb", ".py"
-_NEW_CELL = {"code": v4.new_code_cell, "markdown": v4.new_markdown_cell, "raw": v4.new_raw_cell}
+_NEW_CELL: dict[str, Callable[[str], NotebookNode]] = {
+    "code": v4.new_code_cell,
+    "markdown": v4.new_markdown_cell,
+    "raw": v4.new_raw_cell,
+}
 
 
 def expanded(arguments: Iterable[str]) -> list[Path]:
@@ -109,7 +113,7 @@ def _notebook(data: dict[str, Any]) -> NotebookNode:
 
 
 def _cell(saved: NotebookNode) -> NotebookNode:
-    cell: NotebookNode = _NEW_CELL[saved.cell_type](saved.source.replace("\r\n", "\n"))
+    cell = _NEW_CELL[saved.cell_type](saved.source.replace("\r\n", "\n"))
     if tags := saved.metadata.get("tags"):
         cell.metadata.tags = list(dict.fromkeys(tags))
     if saved.cell_type != "code" and saved.get("attachments"):
