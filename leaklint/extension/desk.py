@@ -30,6 +30,7 @@ from leaklint.trace.sites import Place, Script
 
 if TYPE_CHECKING:
     from leaklint.extension.magics import LeakLint
+    from leaklint.fixes import Workspace
 
 FOREGROUND = 0.04  # seconds of checks that a cell may wait for
 MOST_ROWS = 200_000  # over all folds, past which even the quick checks leave the foreground
@@ -274,7 +275,7 @@ class Desk:
             entries = [tracked.entry for tracked in self.tracked.values()]
             return compile_report(entries, self.declaration, gaps, self._numbers, self._waiver())
 
-    def fix(self, number: int) -> str:
+    def fix(self, number: int, workspace: Workspace) -> str:
         from leaklint.fixes import corrected_cell
 
         findings = {finding.number: finding for finding in self.report().findings}
@@ -286,11 +287,12 @@ class Desk:
         with self._lock:
             finding = findings[number]
             affected = [
-                (t.taped, t.entry)
+                (t.taped, t.entry, hit)
                 for t in self.tracked.values()
-                if t.entry.number in finding.evaluations
+                for hit, cause in t.entry.summary.causes.items()
+                if self._numbers.get(cause) == number
             ]
-            return corrected_cell(finding, affected, self.shell.user_ns)
+            return corrected_cell(finding, affected, workspace)
 
     def close(self) -> None:
         self._closed = True

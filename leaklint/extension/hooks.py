@@ -31,6 +31,7 @@ class Hooks(ast.NodeTransformer):
         self._depth = 0  # a magic such as %%capture runs a cell within the cell
         self._transformed = False
         self._removed = False
+        self.failed: set[int] = set()  # the execution counts of cells that raised
 
     def install(self) -> None:
         setattr(builtins, HOOKS, self.tracer)
@@ -90,6 +91,8 @@ class Hooks(ast.NodeTransformer):
         if self._depth:
             return
         self._count(result)
+        if result is not None and not result.success:
+            self.failed.add(result.execution_count)
         script, self.script = self.script, None
         self.tracer.finish()
         if self._removed:

@@ -135,7 +135,11 @@ class Session:
         self.desk.wait(measure, sizes, progress)
 
     def fix(self, number: int) -> str:
-        return self.desk.fix(number)
+        from leaklint.fixes import Workspace
+
+        cells, failed = self.shell.history_manager.input_hist_raw, self.settings.hooks.failed
+        workspace = Workspace(cells, failed, self.shell.user_ns, self.tape.registry.get)
+        return self.desk.fix(number, workspace)
 
     def subscribe(self, callback: Callable[[], None]) -> Callable[[], None]:
         self.desk.subscribers.append(callback)
