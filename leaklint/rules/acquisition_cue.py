@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
@@ -50,9 +51,9 @@ def check(case: Case) -> Iterator[Hit | Skipped]:
         yield Skipped("the label is not a class", "not applicable")
         return
     cues = {}
-    for (name, column), glimpse in zip(data.inputs.items(), data.glimpse(), strict=True):
-        if name not in declared and np.isnan(glimpse).any():
-            present = ~np.isnan(values(column, data.rows))
+    for name in compress(data.inputs, np.isnan(data.glimpse()).any(1)):
+        if name not in declared:
+            present = ~np.isnan(values(data.cohort.column(name), data.rows))
             if shares := telling_presence(present, data.label):
                 cues[name] = shares
     if cues:

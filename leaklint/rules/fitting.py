@@ -69,11 +69,7 @@ def causes(case: Case, fault: Fault) -> Iterator[Cause]:
     for statistic in case.evaluation.statistics or ():
         if statistic.role == "model" or not statistic.held_out_rows_seen:
             continue
-        first = statistic.locations[0]
-        ties: set[object] = {
-            (at.cell, at.file, at.line) for at in statistic.locations if at.role != "caller"
-        }
-        ties.add((first.cell, first.file, statistic.name, statistic.used_labels, statistic.role))
+        ties = _ties(statistic)
         joined = [group for group in groups if group[0] & ties]
         groups = [group for group in groups if not group[0] & ties]
         members = [member for _, others in joined for member in others]
@@ -81,3 +77,12 @@ def causes(case: Case, fault: Fault) -> Iterator[Cause]:
     for _, members in groups:
         if (cause := Cause(tuple(sorted(members, key=lambda s: s.key)))).fault == fault:
             yield cause
+
+
+def _ties(statistic: Statistic) -> set[object]:
+    """Two estimators on a line are two causes. Statistics in one hand-written formula are one."""
+    first = statistic.locations[0]
+    kind = "by hand" if statistic.name.endswith("()") else statistic.used_labels
+    lines = (at for at in statistic.locations if at.role != "caller")
+    same_thing = first.cell, first.file, statistic.name, statistic.used_labels, statistic.role
+    return {same_thing, *((at.cell, at.file, at.line, kind) for at in lines)}

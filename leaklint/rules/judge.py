@@ -51,7 +51,7 @@ def judge_all(
     evaluations: Sequence[Evaluation], declaration: Declaration, select: Collection[str]
 ) -> list[tuple[Judgement, Mapping[Hashable, Any]]]:
     """A worker's job: each judgement, with what it worked out about the cohort."""
-    return [(judge(each, declaration, select), each.cohort._memory) for each in evaluations]
+    return [(judge(each, declaration, select), each.cohort.results()) for each in evaluations]
 
 
 def _run(rule: Rule, case: Case) -> list[Hit | Skipped]:

@@ -73,13 +73,13 @@ def listed(names: Collection[str]) -> str:
 
 
 def _suspects(case: Case, data: Labelled) -> Iterator[tuple[str, str]]:
-    glimpse, names = data.glimpse(), list(data.inputs)
+    glimpse, names = data.glimpse(), data.inputs
     likely = np.flatnonzero(
         proxies.might_determine(glimpse, data.label[data.glance], data.is_class)
     )
     excused = declared_cues(case).keys() | case.units.identifiers
     for index in likely if len(likely) <= _MOST_SUSPECTS else ():
-        series = data.inputs[names[index]]
+        series = data.cohort.column(names[index])
         column = values(series, data.rows)
         known = np.isfinite(column)
         if names[index] in excused or known.mean() < 0.5:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 Positions = NDArray[np.intp]
 Locations = tuple[Location, ...]
 T = TypeVar("T")
+WARM_WIDTH = 200  # columns, past which even checks on known rows take a while
 
 
 @dataclass(eq=False)
@@ -53,8 +54,12 @@ class Cohort:
 
     @property
     def is_warm(self) -> bool:
-        """Whether a worker has done the slow work on these rows."""
-        return "warm" in self._memory
+        """Whether a worker has done the slow work on these rows, so that checks are now quick."""
+        return "warm" in self._memory and self.table.shape[1] <= WARM_WIDTH
+
+    def results(self) -> dict[Hashable, Any]:
+        """What has been worked out, less the lists of columns, which would be a second copy."""
+        return {key: value for key, value in self._memory.items() if not isinstance(value, list)}
 
     def learn(self, memory: Mapping[Hashable, Any]) -> None:
         """Take over what a worker's copy has worked out."""

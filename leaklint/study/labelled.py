@@ -5,14 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from leaklint.stats import columns
 from leaklint.stats.chance import generator, sample
 from leaklint.stats.proxies import MOST_LEVELS
 from leaklint.stats.reweighting import Array
 from leaklint.study.boundaries import rows_used
-from leaklint.study.evaluation import Evaluation, Positions
+from leaklint.study.evaluation import Cohort, Evaluation, Positions
 
 _MOST_ROWS = 20_000  # these rules look for what holds of nearly every row
 _GLANCE = 240
@@ -21,7 +20,8 @@ _FEWEST_ROWS = 30
 
 @dataclass(frozen=True, eq=False)
 class Labelled:
-    inputs: dict[str, pd.Series]
+    cohort: Cohort
+    inputs: list[str]
     rows: Positions  # those in use that have a label, in table order
     label: Array  # for each of `rows`: a class code, or the number itself
     is_class: bool
@@ -29,15 +29,22 @@ class Labelled:
 
     def glimpse(self) -> Array:
         """Inputs × glanced rows."""
-        rows = self.rows[self.glance]
-        return np.array([columns.values(column, rows) for column in self.inputs.values()])
+        rows, table = self.rows[self.glance], self.cohort.table
+        numeric = [isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in table.dtypes]
+        places = table.columns.get_indexer(self.inputs)
+        plain = np.append(numeric, False)[places].astype(bool)
+        found = np.empty((len(places), len(rows)))
+        found[plain] = table.take(rows).iloc[:, places[plain]].to_numpy(float).T
+        for index in np.flatnonzero(~plain):
+            found[index] = columns.values(self.cohort.column(self.inputs[index]), rows)
+        return found
 
 
 def labelled(evaluation: Evaluation) -> Labelled | None:
     """None if there are no inputs, or too few labels to tell anything from."""
     cohort, labels = evaluation.cohort, evaluation.labels
     names = (evaluation.inputs or frozenset()) - evaluation.label_columns
-    inputs = {name: cohort.column(name) for name in cohort.names if name in names}
+    inputs = [name for name in cohort.names if name in names]
     if labels is None or not inputs:
         return None
     known = labels.notna().to_numpy()
@@ -54,4 +61,4 @@ def labelled(evaluation: Evaluation) -> Labelled | None:
     rng = generator()
     priority = rng.random(len(rows)) * (np.bincount(codes)[codes] if is_class else 1)
     glance = rng.permutation(priority.argsort()[:_GLANCE])
-    return Labelled(inputs, rows, codes if is_class else label, bool(is_class), glance)
+    return Labelled(cohort, inputs, rows, codes if is_class else label, bool(is_class), glance)

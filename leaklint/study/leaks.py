@@ -12,9 +12,12 @@ import numpy as np
 from leaklint.lineage.events import Comparison
 from leaklint.lineage.marks import NONE, Entered, Learned, Marks, Predicted, lifted, only, origins
 from leaklint.lineage.rows import Origin, Resampling, Rows
-from leaklint.lineage.values import Step
+from leaklint.lineage.values import Step, ancestry
+from leaklint.results import Location
 from leaklint.study.evaluation import Locations, Positions
 from leaklint.study.locations import located
+
+MOST_LINES = 3  # of each role, that one statistic is shown with
 
 
 @dataclass(eq=False)
@@ -128,6 +131,22 @@ class Learning:
     by_class: bool = False  # learned for each class apart
     in_training: bool = False  # whether it shaped the training rows too
 
+    def add(self, part: Part, marks: Sequence[Learned], training: Marks) -> None:
+        """Take in one fold. A step has a mark for each column, and most of them saw the same."""
+        seen: dict[Rows, int] = {}
+        judged = set()
+        for mark in marks:
+            labels, averages_labels = part.reads_labels(mark), part.reads_labels(mark, keys=False)
+            if (mark.rows, averages_labels) not in judged:
+                judged.add((mark.rows, averages_labels))
+                count = _held_out_seen(part, mark, averages_labels)
+                seen[mark.rows] = max(count, seen.get(mark.rows, 0))
+            self.marks[mark] = None
+            self.uses_labels |= labels
+            self.by_class |= labels and not averages_labels
+            self.in_training |= mark in training
+        self.held_out_seen += min(sum(seen.values()), part.test.size)
+
     @property
     def kind(self) -> str:
         kinds = {mark.kind for mark in self.marks}
@@ -147,14 +166,21 @@ class Learning:
     def rows_seen(self) -> int:
         return max(mark.rows.size for mark in self.marks)
 
-    @property
+    @cached_property
     def locations(self) -> Locations:
-        causes = located(dict.fromkeys(mark.place for mark in self.marks), "cause")
-        lines = {(at.cell, at.file, at.line) for at in causes}
-        entries = located(
-            (step.place for step in sorted(self.entries, key=lambda s: s.key)[:3]), "entry"
-        )
-        return causes + tuple(at for at in entries if (at.cell, at.file, at.line) not in lines)
+        """Where it was learned, where it entered the features, and the lines in between."""
+        entries = sorted(self.entries, key=lambda step: step.key)[:MOST_LINES]
+        given = [value for step in entries[:1] for value in step.inputs if value.rows is None]
+        upstream = ancestry(given, lambda step: step.key <= self.step.key)
+        between = [step for step in upstream if step.key > self.step.key and step.inputs]
+        lines: dict[tuple[object, ...], Location] = {}
+        for at in (
+            *located(dict.fromkeys(mark.place for mark in self.marks), "cause"),
+            *located((step.place for step in entries), "entry"),
+            *located((step.place for step in between[::-1]), "caller")[:MOST_LINES],
+        ):
+            lines.setdefault((at.cell, at.file, at.line), at)
+        return tuple(lines.values())
 
 
 def learnings(parts: Sequence[Part]) -> list[Learning]:
@@ -162,35 +188,31 @@ def learnings(parts: Sequence[Part]) -> list[Learning]:
     found: dict[tuple[int, bool], Learning] = {}
     for part in parts:
         training = lifted(part.training_marks)
-        seen: dict[tuple[int, bool], dict[Any, int]] = {}
-        for mark in lifted(part.marks):
-            if type(mark) is not Learned:
-                continue
-            key = mark.step.key, mark.kind == "search"
-            learning = found.setdefault(key, Learning(mark.step))
-            counts = seen.setdefault(key, {})
-            labels = part.reads_labels(mark)
-            view = (
-                id(mark.rows),
-                id(mark.groups),
-                mark.groups is not None and part.reads_labels(mark, keys=False),
-            )
-            if view not in counts:
-                counts[view] = _held_out_seen(part, mark, view[2])
-            learning.marks[mark] = None
-            learning.uses_labels |= labels
-            learning.by_class |= labels and not part.reads_labels(mark, keys=False)
-            learning.in_training |= mark in training
-        for key, counts in seen.items():
-            found[key].held_out_seen += (
-                sum(counts.values())
-                if len({view[0] for view in counts}) == len(counts)
-                else max(counts.values())
-            )
+        by_step: dict[tuple[int, bool], list[Learned]] = {}
+        for mark in only(lifted(part.marks), Learned):
+            by_step.setdefault(_key(mark), []).append(mark)
+        for key, marks in by_step.items():
+            found.setdefault(key, Learning(marks[0].step)).add(part, marks, training)
         for entry in only(part.marks, Entered):
-            key = entry.learned.step.key, entry.learned.kind == "search"
-            found[key].entries[entry.step] = None
-    return sorted(found.values(), key=lambda learning: learning.step.key)
+            found[_key(entry.learned)].entries[entry.step] = None
+    ordered = sorted(found.values(), key=lambda learning: learning.step.key)
+    _drop_second_entries(ordered)
+    return ordered
+
+
+def _key(mark: Learned) -> tuple[int, bool]:
+    """A search is both a choice of settings and a fit, in one step."""
+    return mark.step.key, mark.kind == "search"
+
+
+def _drop_second_entries(ordered: Sequence[Learning]) -> None:
+    """A statistic that shaped a later one's inputs comes in again with it, but is not its like."""
+    latest = {entry: learning.step.key for learning in ordered for entry in learning.entries}
+    for learning in ordered:
+        first = min((entry.key for entry in learning.entries), default=0)
+        learning.entries = {
+            e: None for e in learning.entries if e.key == first or latest[e] <= first
+        }
 
 
 def _held_out_seen(part: Part, mark: Learned, averages_labels: bool) -> int:
