@@ -27,10 +27,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("leaklint: interrupted", file=sys.stderr)
         return INTERRUPTED
     except Exception as error:  # Python would exit with 1, which here means findings
-        print(f"leaklint: a fault of its own ({type(error).__name__})", file=sys.stderr)
-        if sys.flags.dev_mode:
-            raise
+        print(f"leaklint: {fault(error)}", file=sys.stderr)
         return 2
+
+
+def fault(error: Exception) -> str:
+    """Its text may quote the data, so only Python's development mode shows it."""
+    if sys.flags.dev_mode:
+        sys.excepthook(type(error), error, error.__traceback__)
+    return f"a fault in leaklint ({type(error).__name__}); set PYTHONDEVMODE=1 to see it"
 
 
 def _check(options: Namespace) -> int:

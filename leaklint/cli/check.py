@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from leaklint import config
-from leaklint.cli import formats, outputs, sarif, sources
+from leaklint.cli import fault, formats, outputs, sarif, sources
 from leaklint.cli.outcome import Outcome
 from leaklint.cli.progress import Progress
 from leaklint.cli.running import Run
@@ -64,6 +64,8 @@ async def _check_all(
                     outputs.write(outcome, targets[outcome.path])
             except InputError as error:
                 outcome.problems.append(str(error))
+            except Exception as error:
+                outcome.problems.append(fault(error))
             progress.finish(outcome.path)
 
     with Progress(len(outcomes)) as progress:

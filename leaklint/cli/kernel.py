@@ -107,7 +107,6 @@ async def started(
         timeout_func=lambda _: settings.timeout,
         startup_timeout=STARTUP,
         record_timing=False,
-        store_widget_state=False,
     )
     try:
         try:
@@ -123,6 +122,7 @@ async def started(
             reason = error.strerror if isinstance(error, OSError) else "it ended or never answered"
             raise InputError(f"the kernel {name!r} did not start: {reason}") from None
         yield Kernel(client)
+        client.set_widgets_metadata()
     finally:
         if client.kc is not None:
             client.kc.stop_channels()

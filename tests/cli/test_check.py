@@ -6,6 +6,8 @@ import nbformat
 import pytest
 from command import DATA, LEAKY, PATIENT, SCORE, SOUND, SPLIT, leaklint, rules, write
 
+CAPTURES = "import ipywidgets\nwith ipywidgets.Output():\n    print(1)"
+
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
@@ -75,7 +77,7 @@ def test_no_patient_is_named_though_a_cell_shows_some(folder, as_text, as_sarif)
 def project(tmp_path_factory):
     """One run over a folder of studies, some with settings of their own."""
     root = tmp_path_factory.mktemp("project")
-    write(root / "sound.ipynb", ["%load_ext leaklint", DATA, SOUND])
+    write(root / "sound.ipynb", ["%load_ext leaklint", DATA, SOUND, CAPTURES])
     write(root / "prose.ipynb", ["## Notes"])
     write(root / ".ipynb_checkpoints/old.ipynb", LEAKY)
     write(root / "waived.ipynb", [DATA, f"{SPLIT}  # leaklint: ignore[group-overlap] pilot", SCORE])
