@@ -21,7 +21,7 @@ _STATELESS = frozenset(
     "BaseNEncoder HashingEncoder Normalizer Binarizer FunctionTransformer PolynomialFeatures "
     "DictVectorizer FeatureHasher HashingVectorizer CountVectorizer MissingIndicator "
     "GaussianRandomProjection SparseRandomProjection AdditiveChi2Sampler SkewedChi2Sampler "
-    "RBFSampler PolynomialCountSketch DropFeatures".split()
+    "RBFSampler PolynomialCountSketch DropFeatures BaseContrastEncoder RankHotEncoder".split()
 )
 _BY_FREQUENCY = ("min_frequency", "max_categories", "max_features")
 _ONE_TO_ONE = frozenset({"OneToOneFeatureMixin", "SimpleImputer", "KBinsDiscretizer"})

@@ -65,7 +65,8 @@ GAPS = "gaps"  # the detail of a table that says where values are missing
 def matters_untracked(call: Call) -> bool:
     """Whether a call is of interest although none of its operands is followed yet."""
     learns = call.name.startswith(("fit", "cross_val")) or call.name.endswith(("split", "score"))
-    return learns or call.library in ("numpy", "sklearn", "optuna", "torch")
+    starts_query = call.library == "polars" and call.name.startswith(("scan_", "LazyFrame"))
+    return learns or starts_query or call.library in ("numpy", "sklearn", "optuna", "torch")
 
 
 def follow(call: Call) -> None:
@@ -396,4 +397,6 @@ def _extent(statistic: Any) -> tuple[int, Any]:
     if kind == "pandas":
         labels = statistic.index if statistic.ndim == 1 else statistic.columns
         return len(labels), labels
+    if kind == "polars" and not tables.is_vector(statistic):
+        return statistic.width, statistic.columns
     return (np.shape(statistic)[-1] if kind == "array" else 0), None
