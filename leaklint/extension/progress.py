@@ -24,5 +24,5 @@ def measure_with_progress(session: Session) -> None:
 
 def _bar(done: int, total: int) -> dict[str, str]:
     filled = WIDTH * done // max(total, 1)
-    words = f"measuring: {done} of {total} done (interrupt the kernel to stop)"
+    words = f"measuring: {done / max(total, 1):.0%} done (interrupt the kernel to stop)"
     return {"text/plain": f"[{'█' * filled}{'·' * (WIDTH - filled)}] {words}"}

@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 
-from leaklint.extension.background import STOPPED, Background, Job
+from leaklint.extension.background import Background, Budget, Job, Shards, too_costly
+from leaklint.measure import sizes
+from leaklint.measure.changes import change_of
+from leaklint.measure.costs import Cost, cost_of
 from leaklint.measure.replay import Unmeasurable
-from leaklint.measure.sizes import measure
-from leaklint.measure.trials import Trial, change_of, trial_of
+from leaklint.measure.trials import Trial, trial_of
 from leaklint.measure.workers import Answer
 from leaklint.results import Size
 from leaklint.rules.reporting import Entry, Unmeasured
 from leaklint.rules.rule import Hit
+from leaklint.study.evaluation import Positions
+from leaklint.study.remedies import Remedy
 from leaklint.study.taped import Taped
 
+__all__ = ["Budget", "Tracked", "size_up"]
+
 ASK = "run %leaklint measure"
-PATIENCE = 30.0  # seconds that an unasked job gets beyond several times its estimate
+RUNNING = Unmeasured("it is being measured", "running")
+PREDICTIONS = "predictions"
+WORTH_SHARING = 4.0  # seconds, from which a job repays starting more workers
 
 
 @dataclass(eq=False)
@@ -28,132 +36,131 @@ class Tracked:
     entry: Entry
     final: bool = True  # False while slow checks are still out
     alive: bool = True
-    known: dict[object, Size | Unmeasured] = field(default_factory=dict)  # across judgements
+    # By the causes that were mended. It outlasts judgements, so nothing is measured twice.
+    known: dict[Hashable, Size | Unmeasured] = field(default_factory=dict)
 
     def hits(self) -> list[tuple[str, Hit]]:
         return [(rule, hit) for rule, hits in self.entry.judgement.hits.items() for hit in hits]
 
     def hold(self) -> None:
         """Sizes wait for the slow checks, whose findings bear on the score with all mended."""
-        running = Unmeasured("it is being measured", "running")
-        self.entry.sizes = {
-            hit: running for _, hit in self.hits() if not isinstance(hit.remedy, str)
+        self.entry.sizes = {hit: RUNNING for hit in self.causes()}
+
+    @property
+    def patients(self) -> Positions | None:
+        patient = self.entry.judgement.units.patient
+        return patient.codes if patient and patient.repeats else None
+
+    def causes(self) -> dict[Hit, Hashable]:
+        """The hits that have a remedy, each with a name that is the same in the next judgement."""
+        patients = None if self.patients is None else hash(self.patients.tobytes())
+        return {
+            hit: (rule, hit.locations[:1], hit.message, patients)
+            for rule, hit in self.hits()
+            if not isinstance(hit.remedy, str)
         }
 
-
-@dataclass
-class Budget:
-    seconds: float
+    def publish(self) -> None:
+        causes = self.causes()
+        self.entry.sizes = {
+            hit: self.known.get(frozenset([cause]), RUNNING) for hit, cause in causes.items()
+        }
+        mended = self.known.get(frozenset(causes.values()))
+        self.entry.mended = mended if isinstance(mended, Size) else None
 
 
 def size_up(
-    tracked: Tracked, background: Background, budget: Budget | None, predicted: Callable[..., None]
+    tracked: Tracked,
+    background: Background,
+    budget: Budget | None,
+    predicted: Callable[[Tracked], None],
 ) -> None:
     """Start on the sizes that an evaluation lacks. With no budget, the user has asked."""
-    entry = tracked.entry
-    sizes = dict(entry.sizes)
-    sizable = [(rule, hit) for rule, hit in tracked.hits() if not isinstance(hit.remedy, str)]
-    for rule, hit in sizable:
-        if hit not in sizes and isinstance(known := tracked.known.get(_key(rule, hit)), Size):
-            sizes[hit] = known
-    open_ = [(r, h) for r, h in sizable if h not in sizes or (budget is None and _waits(sizes[h]))]
-    entry.sizes = sizes
-    patient = entry.judgement.units.patient
-    clustered = (
-        patient is not None
-        and patient.repeats
-        and entry.evaluation.kind in ("holdout", "cross-validation")
-    )
-    unpredicted = (
-        clustered
-        and entry.evaluation.folds[0].scored is None
-        and "predictions" not in tracked.known
-    )
-    if not open_ and not unpredicted:
-        if len(sizable) == 1 and isinstance(only := sizes[sizable[0][1]], Size):
-            entry.mended = only
-        return
-    try:
-        trial = trial_of(tracked.taped, patient.codes if patient and patient.repeats else None)
-    except Unmeasurable as reason:
-        entry.sizes = sizes | {hit: Unmeasured(str(reason)) for _, hit in open_}
-        return
-    taken = []
-    for rule, hit in open_:
+    order = _Order(tracked, background, budget, predicted)
+    causes = tracked.causes()
+    remedies = {c: hit.remedy for hit, c in causes.items() if not isinstance(hit.remedy, str)}
+    for cause, remedy in remedies.items():
+        order.place(frozenset([cause]), [remedy])
+    if len(remedies) > 1 and not any(_failed(tracked.known[frozenset([c])]) for c in remedies):
+        order.place(frozenset(remedies), list(remedies.values()))
+    if _lacks_predictions(tracked):
+        order.place(PREDICTIONS, [])
+    tracked.publish()
+
+
+def _failed(size: Size | Unmeasured) -> bool:
+    return isinstance(size, Unmeasured) and size.state == "none"
+
+
+def _lacks_predictions(tracked: Tracked) -> bool:
+    """The checks on certainty need them where patients repeat."""
+    evaluation = tracked.entry.evaluation
+    scored = evaluation.kind in ("holdout", "cross-validation")
+    return scored and tracked.patients is not None and evaluation.folds[0].scored is None
+
+
+@dataclass
+class _Order:
+    """The jobs for one evaluation. Each size is its own, so that a crash costs no other."""
+
+    tracked: Tracked
+    background: Background
+    budget: Budget | None
+    predicted: Callable[[Tracked], None]
+
+    @cached_property
+    def trial(self) -> Trial:
+        return trial_of(self.tracked.taped, self.tracked.patients)
+
+    def place(self, key: Hashable, remedies: list[Remedy]) -> None:
+        known = self.tracked.known.get(key)
+        waits = isinstance(known, Unmeasured) and known.state == "waiting"
+        if known is not None and not (waits and self.budget is None):
+            return
         try:
-            trial.changes.append(change_of(tracked.taped, [hit.remedy]))  # type: ignore[list-item]
-            taken.append((rule, hit))
+            self.tracked.known[key] = self._start(key, remedies)
         except Unmeasurable as reason:
-            sizes[hit] = Unmeasured(str(reason))
-    unsized = any(
-        isinstance(sizes.get(hit), Unmeasured) for _, hit in sizable if (_, hit) not in taken
-    )
-    if taken and len(sizable) > 1 and not unsized:
-        trial.changes.append(change_of(tracked.taped, [hit.remedy for _, hit in sizable]))  # type: ignore[misc]
-    if not taken and not unpredicted:
-        return
-    seconds = trial.seconds()
-    if budget is not None and (waiting := _why_wait(trial, seconds, budget)):
-        sizes |= {hit: Unmeasured(waiting, "waiting") for _, hit in taken}
-        return
-    if budget is not None:
-        budget.seconds -= seconds + 0.02
-    tracked.known["predictions"] = Unmeasured("asked for")
-    sizes |= {hit: Unmeasured("it is being measured", "running") for _, hit in taken}
-    done = partial(_receive, tracked, taken, len(sizable), predicted)
-    limit = None if budget is None else PATIENCE + 10 * seconds
-    background.add(
-        Job(
-            measure, (trial,), done, limit=limit, asked=budget is None, wanted=lambda: tracked.alive
-        )
-    )
+            self.tracked.known[key] = Unmeasured(str(reason))
+        except Exception as error:  # its text may quote the data, so only its type is passed on
+            self.tracked.known[key] = Unmeasured(f"a fault in leaklint ({type(error).__name__})")
 
+    def _start(self, key: Hashable, remedies: list[Remedy]) -> Unmeasured:
+        trial, tracked = self.trial, self.tracked
+        change = change_of(tracked.taped, trial, remedies) if remedies else None
+        cost = cost_of(trial, change)
+        if reason := self._why_wait(cost):
+            return Unmeasured(f"{reason}; {ASK}", "waiting")
+        job = Job(sizes.predict, (trial,), partial(self._receive, key))
+        job.wanted, job.budget, job.seconds = lambda: tracked.alive, self.budget, cost.seconds
+        if change:
+            job.function, job.arguments = sizes.measure, (trial, change)
+            job.fits = key, frozenset(model.fit.key for model in trial.folds[0].models)
+        if self.budget is None and cost.fits and cost.seconds > WORTH_SHARING:
+            job.shards = Shards(sizes.fit_shard, sizes.compare, cost.fits + 1)
+        self.background.add(job)
+        return RUNNING
 
-def _key(rule: str, hit: Hit) -> object:
-    return rule, hit.locations[:1], hit.message
+    def _why_wait(self, cost: Cost) -> str | None:
+        if self.budget is None:
+            return None
+        if self.budget.seconds < 0:
+            return "measuring is off (LeakLint.measure)"
+        if not cost.trusted:
+            return "measuring would run your own code again"
+        return too_costly(cost.seconds) if cost.seconds > self.budget.seconds else None
 
-
-def _waits(size: Size | Unmeasured) -> bool:
-    return isinstance(size, Unmeasured) and size.state == "waiting"
-
-
-def _why_wait(trial: Trial, seconds: float, budget: Budget) -> str | None:
-    if not trial.is_trusted():
-        return f"measuring would run your own code again; {ASK}"
-    if seconds > budget.seconds:
-        cost = f"{seconds / 60:.0f} minutes" if seconds > 120 else f"{max(seconds, 1):.0f} s"
-        return f"measuring takes about {cost}; {ASK}"
-    return None
-
-
-def _receive(
-    tracked: Tracked,
-    taken: list[tuple[str, Hit]],
-    causes: int,
-    predicted: Callable[..., None],
-    answer: Answer,
-) -> None:
-    entry, outcome = tracked.entry, answer.result
-    if outcome is None:
-        again = answer.failure == STOPPED or "did not finish" in str(answer.failure)
-        reason = (
-            f"{answer.failure}; {ASK}"
-            if again and answer.failure != STOPPED
-            else str(answer.failure)
-        )
-        results = [Unmeasured(reason, "waiting" if again else "none")] * len(taken)
-    else:
-        results = [size if isinstance(size, Size) else Unmeasured(size) for size in outcome.sizes]
-    by_key = {_key(*found): result for found, result in zip(taken, results, strict=False)}
-    tracked.known |= by_key
-    entry.sizes = dict(entry.sizes) | {
-        h: by_key[_key(r, h)] for r, h in tracked.hits() if _key(r, h) in by_key
-    }
-    if results and (causes == 1 or len(results) > len(taken)) and isinstance(results[-1], Size):
-        entry.mended = results[-1]
-    folds = tracked.taped.evaluation.folds
-    if outcome and outcome.scored and folds[0].scored is None and entry.judgement.units.patient:
-        tracked.taped.revise(
-            folds=tuple(replace(f, scored=s) for f, s in zip(folds, outcome.scored, strict=True))
-        )
-        predicted(tracked)
+    def _receive(self, key: Hashable, answer: Answer) -> None:
+        tracked, outcome = self.tracked, answer.result
+        if outcome is not None:
+            is_size = isinstance(outcome.size, Size)
+            tracked.known[key] = outcome.size if is_size else Unmeasured(outcome.size)
+        elif answer.retry:
+            tracked.known[key] = Unmeasured(f"{answer.failure}; {ASK}", "waiting")
+        else:
+            tracked.known[key] = Unmeasured(str(answer.failure))
+        if tracked.final:
+            tracked.publish()
+        if outcome and outcome.leaky and tracked.alive and _lacks_predictions(tracked):
+            pairs = zip(tracked.taped.evaluation.folds, outcome.leaky, strict=True)
+            tracked.taped.revise(folds=tuple(replace(fold, scored=s) for fold, s in pairs))
+            self.predicted(tracked)

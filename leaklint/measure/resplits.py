@@ -6,139 +6,163 @@ are pooled and divided again, at the same sizes.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from copy import deepcopy
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from leaklint.lineage import tables
+from leaklint.lineage.freezing import thaw
 from leaklint.lineage.rows import Mask, Rows
-from leaklint.measure.replay import Replay, Unmeasurable
-from leaklint.measure.trials import Change, Trial
+from leaklint.lineage.values import Value
+from leaklint.measure import counterparts
+from leaklint.measure.changes import Change
+from leaklint.measure.replay import Replay, Unmeasurable, address
+from leaklint.measure.trials import Trial
+from leaklint.measure.widening import widened
+from leaklint.stats.bootstrap import unit_keys
 from leaklint.stats.chance import generator
 from leaklint.study.evaluation import Positions, Scored
 
-Mended = Callable[[Rows], Replay]  # the replay whose statistics learn from these rows alone
 MOST_CLASSES = 20
 
 
-def resplit(
-    trial: Trial, change: Change, base: Replay, mended: Mended, silenced: Callable[..., Any]
-) -> list[list[Scored]]:
-    """The folds of each repeat."""
-    fold = trial.folds[0]
-    model = fold.models[0]
-    if any(other.features is not model.features for other in fold.models) or model.labels is None:
-        raise Unmeasurable("its models have different inputs, so the rows cannot be split anew")
-    if model.test_features.rows is None or model.test_features.rows.size != fold.test.size:
-        raise Unmeasurable(
-            "only part of the predictions is scored, so the rows cannot be split anew"
-        )
-    rows, at = Rows.stack([fold.train, fold.test]), np.r_[fold.train_at, fold.test_at]
-    truth = tables.as_array(base(fold.truth))
-    labels = tables.stack(
-        [base(model.labels), truth if fold.within is None else truth[fold.within]]
-    )
-    real = ~rows.invented() & ~pd.Series(np.where(rows.invented(), -1, at)).duplicated().to_numpy()
-    usable = real if change.samplers or not change.resamples else np.ones(len(at), bool)
-    classes = tables.as_array(labels)
-    repeats = []
-    for splits in _splits(trial, change, at, real, classes):
-        scored, outputs = [], []
-        for in_train, in_test in splits:
-            train, test = np.flatnonzero(in_train & usable), np.flatnonzero(in_test & real)
-            if not len(train) or not len(test):
-                continue
-            replay = mended(rows.take(train))
-            features = silenced(tables.stack([replay(model.features), replay(model.test_features)]))
-            fit_on = tables.take(features, train), tables.take(labels, train)
-            for sampler in change.samplers:
-                fit_on = deepcopy(sampler).fit_resample(*fit_on)
-            expected = tables.take(labels, test)
-            given = {model.features: fit_on[0], model.labels: fit_on[1], fold.truth: expected}
-            given[model.test_features] = tables.take(features, test)
-            given |= {model.test_labels: expected} if model.test_labels else {}
-            refitted = Replay(base, values=given)
-            if trial.pooled:
-                outputs.append((at[test], refitted.result(model.predict)))
-            else:
-                scored.append(
-                    Scored(at[test], classes[test], tables.as_array(refitted(fold.predicted)))
-                )
-        repeats.append([_pooled(trial, base, outputs)] if trial.pooled else scored)
-    return repeats
+class Resplit:
+    """The rows of the first fold's two sides, as they were before any sampler."""
 
+    def __init__(self, trial: Trial, change: Change, base: Replay) -> None:
+        self.trial, self.change, self.base = trial, change, base
+        self.fold = fold = trial.folds[0]
+        self.model = fold.models[0]
+        sides = [(fold.train, fold.train_at), (fold.test, fold.test_at)]
+        if sampling := change.sampling:
+            sides[: 1 + sampling.is_shared] = [(sampling.rows, sampling.at)]
+        self.rows = Rows.stack([rows for rows, _ in sides])
+        self.at = np.concatenate([at for _, at in sides])
+        self.real = ~pd.Series(self.at).duplicated().to_numpy() | (self.at < 0)
+        self.usable = np.ones(len(self.at), bool) if change.has_copies else self.real
+        before = change.copied_before or (sampling and sampling.is_shared)
+        total = fold.train.size + fold.test.size if before else self.real.sum()
+        self.share = fold.test.size / total
 
-def _pooled(trial: Trial, base: Replay, outputs: list[tuple[Positions, Any]]) -> Scored:
-    """Put the new out-of-fold predictions in the place of the old, and finish as the user did."""
-    index = pd.Index(np.concatenate([at for at, _ in outputs]))
-    predictions = tables.stack([output for _, output in outputs])
-    steps = {}
-    for fold in trial.folds:
-        if (found := index.get_indexer(fold.test_at)).min() < 0:
-            raise Unmeasurable("the new split does not give a prediction for every row")
-        steps[fold.models[0].predict.key] = lambda *_, found=found: tables.take(predictions, found)
-    first = trial.folds[0]
-    at = np.empty(len(first.truth_values), np.intp)
-    for fold in trial.folds:
-        at[fold.within] = fold.test_at
-    return Scored(at, first.truth_values, tables.as_array(Replay(base, steps)(first.predicted)))
+    def splits(self) -> Iterator[tuple[int, Positions, Positions]]:
+        """The repeat, the training rows and the held-out rows of each new fold."""
+        masks = self._forward() if self.change.forward else self._grouped()
+        for repeat, in_train, in_test in masks:
+            train, test = in_train & self.usable, in_test & self.real
+            if train.any() and test.any():
+                yield repeat, np.flatnonzero(train), np.flatnonzero(test)
 
+    def scored(self, train: Positions, test: Positions) -> Scored:
+        change, model, fold = self.change, self.model, self.fold
+        steps = counterparts.overrides(change, self.rows.take(train), self.rows.take(test))
+        replay = Replay(self.base, steps)
+        features, labels = self._features(replay), self._labels(replay)
+        if change.silence:
+            counterparts.check_columns(features, self.base(model.features))
+            features = counterparts.silenced(change, features, features)
+        fit_on = tables.take(features, train), tables.take(labels, train)
+        np.random.seed(0)
+        for sampler in change.sampling.samplers if change.sampling else ():
+            fit_on = thaw(sampler, replay).fit_resample(*fit_on)
+        truth = tables.take(labels, test)
+        inputs = model.features, model.labels, model.test_features, model.test_labels, fold.truth
+        new = *fit_on, tables.take(features, test), truth, truth
+        given = {value: table for value, table in zip(inputs, new, strict=True) if value}
+        # A step that reads the model's own inputs now reads the new ones, and needs no mending.
+        replaced = set(map(address, given))
+        for step in self.trial.steps:
+            if step.key in steps and not replaced.isdisjoint(map(address, step.inputs)):
+                del steps[step.key]
+        steps.pop(model.fit.key, None)
+        if change.inner_groups is not None:
+            grouped = partial(counterparts.fit_grouped, change.inner_groups, self.at[train])
+            steps[model.fit.key] = partial(grouped, Replay.run)
+        predicted = self._predicted(Replay(self.base, steps, given), len(test))
+        if len(predicted) != len(test):
+            raise Unmeasurable("the predictions are tied to the present split's rows")
+        return Scored(self.at[test], tables.as_array(truth), predicted)
 
-def _splits(
-    trial: Trial, change: Change, at: Positions, real: Mask, labels: Any
-) -> Iterator[list[tuple[Mask, Mask]]]:
-    """For each repeat, the masks of its folds. Each row gets a place from 0 to 1, and folds are spans."""
-    count, share = len(trial.folds), trial.folds[0].test.size / len(at)
-    tested = np.concatenate([fold.test_at for fold in trial.folds])
-    partition = count > 1 and (
-        abs(share * round(1 / share) - 1) < 0.2 or len(np.unique(tested)) == len(tested)
-    )
-    folds = min(count, max(round(1 / share), 2)) if partition else 1
-    if change.forward is not None:
-        times = pd.Series(change.forward.times[at])
-        groups = change.forward.groups
-        ranked = times if groups is None else times.groupby(groups[at])
+    def _predicted(self, replay: Replay, size: int) -> Any:
+        if not self.trial.scoring.pooled:
+            return tables.as_array(replay(self.fold.predicted))
+        if len(self.fold.models) > 1 or not self.trial.row_by_row:
+            raise Unmeasurable("the predictions are tied to the present split's rows")
+        # They pass through the first fold's place in the user's array, as many at a time as fit.
+        output, pieces = replay.result(self.model.predict), []
+        for start in range(0, size, self.fold.test.size):
+            values = counterparts.stand_ins(self.trial.folds, output, start)
+            pieces.append(self.fold.part(Replay(self.base, values=values)(self.fold.predicted)))
+        return np.concatenate(pieces)[:size]
+
+    def _features(self, replay: Replay) -> Any:
+        return self._pooled(replay, self.model.features, self.model.test_features)
+
+    def _labels(self, replay: Replay) -> Any:
+        return self._pooled(replay, self.model.labels or self.fold.truth, self.fold.truth)
+
+    def _pooled(self, replay: Replay, training: Value, held_out: Value) -> Any:
+        sampling = self.change.sampling
+        if sampling and sampling.is_shared:
+            table = widened(replay, held_out, sampling.since, replay)
+        else:
+            first = widened(replay, training, sampling.since if sampling else set(), replay)
+            second = replay(held_out)
+            if held_out is self.fold.truth and self.fold.within is not None:
+                second = tables.take(second, self.fold.within)
+            table = tables.stack([first, second])
+        if tables.shape_of(table)[0] != len(self.at):
+            raise Unmeasurable("the real rows cannot be followed past the resampling")
+        return table
+
+    def _folds(self) -> int:
+        """Into how many folds the user divided the rows, or 1 for holdouts."""
+        folds = self.trial.folds
+        tested = np.concatenate([fold.test_at for fold in folds])
+        whole = round(1 / self.share)
+        is_partition = abs(self.share * whole - 1) < 0.2 or len(np.unique(tested)) == len(tested)
+        return min(len(folds), max(whole, 2)) if is_partition else 1
+
+    def _forward(self) -> Iterator[tuple[int, Mask, Mask]]:
+        """Each row gets a place in time from 0 to 1, and each fold is a span of that."""
+        forward, groups, folds = self.change.forward, self.change.groups, self._folds()
+        if forward is None:
+            return
+        times = pd.Series(forward.times[self.at])
+        ranked = times if forward.groups is None else times.groupby(forward.groups[self.at])
         place = ranked.rank(method="max", pct=True).to_numpy()
-        edges = np.linspace(0, 1, folds + 2)[1:] if partition else np.array([1 - share, 1])
-        together = np.zeros(len(at), bool)
-        splits = []
-        for low, high in zip(edges, edges[1:], strict=False):
-            test = (place > low) & (place <= high)
-            if change.groups is not None and (change.groups >= 0).any():
-                together = np.isin(change.groups[at], change.groups[at][place <= low]) & (
-                    change.groups[at] >= 0
-                )
-            splits.append((place <= low, test & ~together))
-        yield splits
-        return
-    assert change.groups is not None
-    codes = pd.factorize(np.where(change.groups[at] >= 0, change.groups[at], -1 - at))[0]
-    if codes.max() < 1:
-        raise Unmeasurable("all rows are in one group, so no other split exists")
-    random = generator()
-    for _ in range(max(trial.repeats * count // folds, 1)):
-        place = _places(codes, real, labels, random)
-        spans = (
-            [(place * folds).astype(int) == fold for fold in range(folds)]
-            if partition
-            else [place < max(share, place.min() + 1e-9)]
-        )
-        yield [(~test, test) for test in spans]
+        # Training keeps at least half of its size, or its shrinking would pass for a leak.
+        edges = np.linspace(0.5 if folds > 1 else 1 - self.share, 1, folds + 1)
+        keys = unit_keys(self.at, groups)
+        for low, high in zip(edges[:-1], edges[1:], strict=True):
+            past = place <= low
+            yield 0, past, (place > low) & (place <= high) & ~np.isin(keys, keys[past])
+
+    def _grouped(self) -> Iterator[tuple[int, Mask, Mask]]:
+        codes = pd.factorize(unit_keys(self.at, self.change.groups))[0]
+        if codes.max() < 1:
+            raise Unmeasurable("all rows are in one group, so no other split exists")
+        labels = tables.as_array(self._labels(self.base))
+        random, folds = generator(), self._folds()
+        for repeat in range(self.trial.splits // folds):
+            place = _places(codes, self.real, labels, random)
+            if folds == 1:
+                tests = [place < max(self.share, place.min() + 1e-9)]
+            else:
+                tests = [(place * folds).astype(int) == fold for fold in range(folds)]
+            yield from ((repeat, ~test, test) for test in tests)
 
 
 def _places(codes: Positions, real: Mask, labels: Any, random: Any) -> Any:
-    """Line the groups up at random within each class, so that spans keep the mix of classes."""
+    """Line the groups up from 0 to 1 at random within each class, so spans keep the class mix."""
     sizes = np.bincount(codes, real)
     strata = np.zeros(len(sizes), int)
-    if (
-        labels.ndim == 1
-        and len(distinct := pd.unique(labels)) <= MOST_CLASSES
-        and len(sizes) >= 4 * len(distinct)
-    ):
-        strata[codes] = pd.factorize(labels)[0]
+    if labels.ndim == 1:
+        classes = pd.factorize(labels)[0]
+        if classes.max() < min(MOST_CLASSES, len(sizes) // 4):
+            strata[codes] = classes
     order = random.permutation(len(sizes))
     lined = pd.Series(sizes[order]).groupby(strata[order])
     place = np.empty(len(sizes))

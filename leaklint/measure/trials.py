@@ -1,28 +1,26 @@
-"""A job for a worker: an evaluation's folds, and the changes to try. It holds no marks or code."""
+"""An evaluation as a worker needs it: its folds, and the steps behind them, without marks."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from leaklint.lineage import tables
 from leaklint.lineage.libraries.boosters import Matrix
-from leaklint.lineage.marks import NONE, Entered, Windowed, only, origins
+from leaklint.lineage.marks import Entered, Predicted, only
 from leaklint.lineage.rows import Rows
 from leaklint.lineage.values import Step, Value, ancestry
 from leaklint.measure.replay import Unmeasurable
 from leaklint.stats.metrics import Metric
-from leaklint.study import remedies
-from leaklint.study.evaluation import Positions
+from leaklint.study.evaluation import Positions, Scored
 from leaklint.study.leaks import Part
-from leaklint.study.ledger import LEDGER_CHOICE
 from leaklint.study.taped import Taped
 
 QUICK = 0.25  # seconds for a fit, below which splits are repeated more often
 SLOW = 2.0  # seconds for all folds, above which only the first is replayed unchanged
-CROSS_FITS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,311 +38,121 @@ class FoldPlan:
     models: tuple[Model, ...]
     truth: Value
     predicted: Value
-    within: Positions | None
+    within: Positions | None  # which of the compared rows are this fold's, if not all
     train: Rows
-    fair_train: Rows
+    fair_train: Rows  # less those that are held out too
     test: Rows
     train_at: Positions  # in the cohort
     test_at: Positions
     reported: float
-    truth_values: Any
-    predicted_values: Any
+
+    def part(self, table: Any) -> Any:
+        array = tables.as_array(table)
+        return array if self.within is None else array[self.within]
 
 
-@dataclass(eq=False)
-class Change:
-    """One remedy or several, in the terms of the tape."""
+@dataclass(frozen=True, eq=False)
+class Scoring:
+    """How folds' predictions become the user's number."""
 
-    methods: list[str] = field(default_factory=list)
-    refit: dict[int, bool] = field(default_factory=dict)  # step, and whether it goes by class
-    blind: set[int] = field(default_factory=set)
-    reuse: dict[int, Value] = field(default_factory=dict)
-    cross_fit: set[int] = field(default_factory=set)
-    silence: set[int] = field(default_factory=set)  # columns of the features
-    drop_rows: tuple[Positions, ...] | None = None
-    inner_groups: Positions | None = None
-    groups: Positions | None = None
-    forward: remedies.SplitForward | None = None
-    resamples: bool = False
-    samplers: list[Any] = field(default_factory=list)
-    independent: bool = False
-    rivals: list[Trial] = field(default_factory=list)
-    best_split: bool = False
-
-    @property
-    def splits_anew(self) -> bool:
-        return self.groups is not None or self.forward is not None
-
-
-@dataclass(eq=False)
-class Trial:
     metric: Metric
-    reported: float
-    folds: list[FoldPlan]
     pooled: bool  # one score over all folds' rows, rather than the mean of a score for each
+
+    def parts(self, folds: Sequence[Scored]) -> list[Scored]:
+        """The sets of rows that each get a score."""
+        return [joined(folds)] if self.pooled else list(folds)
+
+    def each(self, folds: Sequence[Scored]) -> list[float]:
+        return [self._score(part) for part in self.parts(folds)]
+
+    def mean(self, folds: Sequence[Scored]) -> float:
+        scores = [score for score in self.each(folds) if np.isfinite(score)]
+        return float(np.mean(scores)) if scores else np.nan
+
+    def _score(self, part: Scored) -> float:
+        try:
+            return self.metric.score(part.truth, part.predicted)
+        except ValueError:  # such as an AUC on a fold with one class
+            return np.nan
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    steps: list[Step]  # first and in order, so that pickling a long chain does not recurse
+    folds: list[FoldPlan]
+    scoring: Scoring
+    reported: float
+    stored: list[Scored] | None  # the user's own predictions, unless a library kept them to itself
     patients: Positions | None
-    changes: list[Change] = field(default_factory=list)
-    steps: list[Step] = field(default_factory=list)
+    row_by_row: bool  # nothing is learned from the predictions on their way to the score
 
     @property
     def fit_seconds(self) -> float:
         return sum(model.fit.seconds + model.predict.seconds for model in self.folds[0].models)
 
     @property
-    def replays_all(self) -> bool:
-        return self.pooled or self.fit_seconds * len(self.folds) < SLOW
+    def checked(self) -> list[FoldPlan]:
+        """The folds that are replayed unchanged."""
+        return self.folds if self.fit_seconds * len(self.folds) < SLOW else self.folds[:1]
 
     @property
-    def repeats(self) -> int:
-        """How often a split is made anew."""
-        return max((20 if self.fit_seconds < QUICK else 5) // len(self.folds), 1)
+    def splits(self) -> int:
+        """How many fits it takes to average out the luck of a new split."""
+        return max(20 if self.fit_seconds < QUICK else 5, len(self.folds))
 
-    def seconds(self) -> float:
-        """About how much CPU time it takes, going by how long its steps took."""
-        fits = self.fit_seconds * len(self.folds)
-        total = sum(step.seconds for step in self.steps if not step.recorded)
-        total -= 0 if self.replays_all else fits - self.fit_seconds
-        for change in self.changes:
-            keys = {*change.refit, *change.cross_fit, *change.reuse}
-            upstream = sum(
-                step.seconds
-                for step in self._downstream(keys)
-                if step.name != "fit" or step.key in keys
-            )
-            times = (
-                self.repeats if change.groups is not None else CROSS_FITS if change.cross_fit else 1
-            )
-            total += (
-                times
-                * (fits + upstream * len(self.folds))
-                * (not change.rivals and not change.best_split)
-            )
-            total += sum(
-                rival.seconds()
-                for rival in change.rivals
-                if rival.folds[0].predicted_values is None
-            )
-        return total
-
-    def is_trusted(self) -> bool:
-        """Whether it runs known numerical libraries only. Recorded results run nothing."""
-        changed = {
-            step.key
-            for change in self.changes
-            for step in self._downstream({*change.refit, *change.cross_fit, *change.reuse})
-        }
-        needed = ancestry(
-            self.ends(), lambda step: step.recorded is not None and step.key not in changed
-        )
-        own = all(step.trusted or (step.recorded and step.key not in changed) for step in needed)
-        return own and all(
-            r.is_trusted()
-            for change in self.changes
-            for r in change.rivals
-            if r.folds[0].predicted_values is None
-        )
-
-    def ends(self) -> list[Value]:
-        return [value for fold in self.folds for value in (fold.predicted, fold.truth)]
-
-    def _downstream(self, keys: set[int]) -> list[Step]:
-        keys, found = set(keys), []
-        for step in self.steps if keys else ():
-            if step.key in keys or any(value.step.key in keys for value in step.inputs):
-                keys.add(step.key)
-                found.append(step)
+    def downstream(self, keys: Iterable[int]) -> set[int]:
+        found = set(keys)
+        for step in self.steps:
+            if any(value.step.key in found for value in step.inputs):
+                found.add(step.key)
         return found
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {
-            "steps": self.steps,
-            **vars(self),
-        }  # in order first, so that pickle does not recurse
+
+def joined(folds: Sequence[Scored]) -> Scored:
+    fields = zip(*((fold.rows, fold.truth, fold.predicted) for fold in folds), strict=True)
+    return Scored(*map(np.concatenate, fields))
+
+
+def scoring_of(taped: Taped) -> Scoring:
+    if taped.score is None:
+        raise Unmeasurable("nothing has been scored on this split yet")
+    if taped.score.metric is None:
+        raise Unmeasurable("the metric behind this score is not one that leaklint can repeat")
+    return Scoring(taped.score.metric, len(taped.parts) > len(taped.score.comparisons))
+
+
+def stored_of(taped: Taped) -> list[Scored] | None:
+    folds = [fold.scored for fold in taped.base.folds if fold.scored]
+    return folds if len(folds) == len(taped.parts) else None
 
 
 def trial_of(taped: Taped, patients: Positions | None) -> Trial:
-    score = taped.score
-    if score is None:
-        raise Unmeasurable("nothing has been scored on this split yet")
-    if obstacle := next((c.obstacle for c in score.comparisons if c.obstacle), None):
-        raise Unmeasurable(obstacle)
-    assert score.metric is not None
+    scoring = scoring_of(taped)
+    comparisons = list(dict.fromkeys(part.comparison for part in taped.parts))
     folds = [_plan(taped, part) for part in taped.parts]
-    trial = Trial(
-        score.metric, score.reported, folds, len(folds) > len(score.comparisons), patients
-    )
-    trial.steps = ancestry([*trial.ends(), *(Value(m.fit) for f in folds for m in f.models)])
-    return trial
+    ends = [value for fold in folds for value in (fold.predicted, fold.truth)]
+    ends += [Value(step) for fold in folds for m in fold.models for step in (m.fit, m.predict)]
+    reported = float(np.mean([comparison.reported for comparison in comparisons]))
+    row_by_row = not only(comparisons[0].predicted.marks, Entered)
+    return Trial(ancestry(ends), folds, scoring, reported, stored_of(taped), patients, row_by_row)
 
 
 def _plan(taped: Taped, part: Part) -> FoldPlan:
-    models = []
-    for mark in part.models:
-        inside = mark.features.detail if isinstance(mark.features.detail, Matrix) else None
-        test = (inside.features, inside.labels) if inside else (mark.features, None)
-        models.append(
-            Model(
-                mark.fitted.learned.step, mark.step, mark.fitted.features, mark.fitted.labels, *test
-            )
-        )
-    comparison = part.comparison
     return FoldPlan(
-        tuple(models), comparison.truth, comparison.predicted, part.within,
-        part.train, part.fair_train, part.test,
-        taped.pool.positions(part.train), taped.pool.positions(part.test),
-        comparison.reported, comparison.truth_values, comparison.predicted_values,
-    )  # fmt: skip
-
-
-def change_of(taped: Taped, wanted: Iterable[remedies.Remedy]) -> Change:
-    change = Change()
-    for remedy in wanted:
-        change.methods.append(_add(change, taped, remedy))
-    if change.splits_anew:
-        part = taped.parts[0]
-        # What rightly learned from the old training labels must not carry them into the new test.
-        change.refit |= {
-            e.step.key: e.by_class
-            for e in taped.learnings
-            if e.uses_labels and not e.held_out_seen and e.kind == "statistic"
-        }
-        change.resamples |= bool(part.train.resamplings)
-        change.samplers = [r.sampler for r in part.train.resamplings if r.sampler is not None]
-        labels = part.models[0].fitted.labels
-        if labels is None or bool(only(labels.marks, Entered)) != bool(
-            only(part.comparison.truth.marks, Entered)
-        ):
-            raise Unmeasurable(
-                "the training labels and the scored ones are not of one kind, so they cannot be split anew"
-            )
-    return change
-
-
-def _add(change: Change, taped: Taped, remedy: remedies.Remedy) -> str:
-    """Add a remedy to a change, and return the words for its method."""
-    match remedy:
-        case remedies.Refit(keys):
-            return _refit(change, taped, keys)
-        case remedies.ReuseTrainingFit(keys):
-            change.reuse |= _counterparts(taped, keys)
-            return "with the training fit applied"
-        case remedies.Regroup(groups, unit):
-            change.groups = groups if change.groups is None else _joined(change.groups, groups)
-            return (
-                f"on new {unit}" if unit in ("patients", "sites") else f"with {unit} kept together"
-            )
-        case remedies.SplitForward():
-            change.forward = remedy
-            return "on later rows"
-        case remedies.ResampleInside(key):
-            if any(r.thins for r in taped.parts[0].resamplings if r.step.key == key):
-                raise Unmeasurable(
-                    "the rows that were thinned out never reached the model, so they cannot be scored"
-                )
-            change.resamples = True
-            change.groups = (
-                np.full(len(taped.pool.cohort), -1) if change.groups is None else change.groups
-            )
-            return "on real rows, resampling the training rows alone"
-        case remedies.DropInputs(columns, windows):
-            change.silence |= _columns(taped, columns, windows)
-            return "without that input"
-        case remedies.DropTrainingRows(rows):
-            change.drop_rows = rows
-            return "without those training rows"
-        case remedies.RegroupInside(groups):
-            change.inner_groups = groups
-            return "with grouped inner folds"
-        case remedies.ScoreIndependentRows():
-            change.independent = True
-            return "on rows with an independent reference"
-        case remedies.ChooseElsewhere(key) if key != LEDGER_CHOICE:
-            change.cross_fit.add(key)
-            return "when tuned on other rows than those scored"
-    if not taped.rivals:
-        change.best_split = True
-        return "on the other splits"
-    change.rivals = [trial_of(rival, None) for rival in taped.rivals]
-    for rival in change.rivals:
-        if rival.folds[0].predicted_values is not None:
-            rival.steps, rival.folds = [], [_stored(fold) for fold in rival.folds]
-    return "after correcting for the choice"
-
-
-def _stored(fold: FoldPlan) -> FoldPlan:
-    """A fold whose predictions are known needs nothing else."""
-    from dataclasses import replace
-
-    return replace(fold, models=(), truth=None, predicted=None)  # type: ignore[arg-type]
-
-
-def _refit(change: Change, taped: Taped, keys: frozenset[int]) -> str:
-    found = [each for each in taped.learnings if each.step.key in keys]
-    change.refit |= dict.fromkeys(keys, False) | {each.step.key: each.by_class for each in found}
-    if not found:  # the model itself, in each fold
-        change.refit |= {
-            model.fitted.learned.step.key: False for part in taped.parts for model in part.models
-        }
-    part = taped.parts[0]
-    tested = NONE.union(*(model.features.marks for model in part.models))
-    if part.label_origins & origins(tested):
-        change.blind |= {
-            step.key
-            for each in found
-            if each.by_class and each.step.mend is None
-            for step in each.entries
-        }
-    return (
-        "in a nested search"
-        if any(e.kind == "search" for e in found)
-        else "refitted on training rows"
+        models=tuple(map(_model, part.models)),
+        truth=part.comparison.truth,
+        predicted=part.comparison.predicted,
+        within=part.within,
+        train=part.train,
+        fair_train=part.fair_train,
+        test=part.test,
+        train_at=taped.pool.positions(part.train),
+        test_at=taped.pool.positions(part.test),
+        reported=part.comparison.reported,
     )
 
 
-def _counterparts(taped: Taped, keys: frozenset[int]) -> dict[int, Value]:
-    """For each statistic of the test rows, the like one of the training rows."""
-    found = {}
-    spare = [each for each in taped.learnings if each.in_training and not each.held_out_seen]
-    for each in (each for each in taped.learnings if each.step.key in keys):
-
-        def read(learning: Any) -> frozenset[str]:
-            return taped.pool.names(NONE.union(*(origins(v.marks) for v in learning.step.inputs)))
-
-        alike = [other for other in spare if other.name == each.name]
-        other = next((o for o in alike if read(o) == read(each)), None)
-        if other is None:
-            raise Unmeasurable("the training rows have no matching fit to apply")
-        spare.remove(other)
-        found[each.step.key] = Value(other.step)
-    return found
-
-
-def _columns(taped: Taped, names: frozenset[str], windows: frozenset[int]) -> set[int]:
-    features = taped.parts[0].models[0].fitted.features
-    if not features.columns.own:
-        raise Unmeasurable("that input is blended with the others before the model")
-    every = features.columns.spread(len(features.columns.own))
-    found = {
-        position
-        for position, marks in enumerate(every)
-        if taped.pool.names(origins(marks)) & names
-        or any(m.step.key in windows for m in only(marks, Windowed))
-    }
-    if not found:
-        raise Unmeasurable("that input is blended with the others before the model")
-    return found
-
-
-def _joined(one: Positions, other: Positions) -> Positions:
-    """Groups that keep both kinds together."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    size = len(one)
-    rows = np.r_[np.flatnonzero(one >= 0), np.flatnonzero(other >= 0)]
-    nodes = size + np.r_[one[one >= 0], other[other >= 0] + one.max() + 1]
-    total = int(nodes.max(initial=size)) + 1
-    joined: Positions = connected_components(
-        coo_array((np.ones(len(rows)), (rows, nodes)), (total, total)), directed=False
-    )[1][:size]
-    return joined
+def _model(mark: Predicted) -> Model:
+    fitted, inside = mark.fitted, mark.features.detail
+    test = (inside.features, inside.labels) if isinstance(inside, Matrix) else (mark.features, None)
+    return Model(fitted.learned.step, mark.step, fitted.features, fitted.labels, *test)

@@ -1,21 +1,23 @@
-"""The worker's main program: read a job, run it, write the answer. It ends when its parent does."""
+"""The worker's main program: read a task, run it, write the answer. It ends with its parent."""
 
+import contextlib
 import os
 import pickle
 import queue
+import signal
 import sys
 import threading
 import time
 import warnings
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from leaklint.measure.guard import forbid_side_effects
 
 
-def listen(stream: BinaryIO, jobs: "queue.Queue[bytes]") -> None:
+def listen(stream: BinaryIO, tasks: queue.Queue[Any]) -> None:
     try:
         while True:
-            jobs.put(pickle.load(stream))
+            tasks.put(pickle.load(stream))
     finally:
         os._exit(0)
 
@@ -27,39 +29,55 @@ def watch(parent: int) -> None:
     os._exit(0)
 
 
-def main() -> None:
+def stand_back() -> None:
+    """Be the last to get the CPU, and the first to go when memory runs out."""
     if hasattr(os, "nice"):
         os.nice(19)
+    with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
+        score.write("1000")
+
+
+def limit_cpu(seconds: float) -> None:
+    """Have the system end this process after so much CPU time, whatever code is running."""
+    if hasattr(signal, "setitimer"):
+        signal.setitimer(signal.ITIMER_PROF, seconds)
+
+
+def answer(folder: str, path: list[str], call: bytes, shared: bytes, cpu_limit: float) -> bytes:
+    started = time.process_time()
+    try:
+        os.chdir(folder)
+        sys.path[:] = path
+        function, own = pickle.loads(call)
+        arguments = pickle.loads(shared)
+        started = time.process_time()  # the imports that loading needed are made only once
+        limit_cpu(cpu_limit)
+        result = function(*arguments, *own)
+        return pickle.dumps((result, None, time.process_time() - started), 5)
+    except BaseException as error:
+        return pickle.dumps((None, type(error).__name__, time.process_time() - started))
+    finally:
+        limit_cpu(0)
+
+
+def main() -> None:
+    stand_back()
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    jobs: queue.Queue[bytes] = queue.Queue()
-    threading.Thread(target=listen, args=(sys.stdin.buffer, jobs), daemon=True).start()
+    tasks: queue.Queue[Any] = queue.Queue()
+    threading.Thread(target=listen, args=(sys.stdin.buffer, tasks), daemon=True).start()
     threading.Thread(target=watch, args=(os.getppid(),), daemon=True).start()
-    sys.stdin = open(os.devnull)  # noqa: SIM115
     warnings.simplefilter("ignore")
 
     import joblib
     import sklearn.metrics  # noqa: F401
 
-    import leaklint.measure.sizes  # noqa: F401
-
     joblib.cpu_count(only_physical_cores=True)  # it may start a program to find out
-    forbid_side_effects()
-    while True:
-        path, job = pickle.loads(jobs.get())
-        sys.path[:] = path
-        started = time.process_time()
-        try:
-            function, arguments = pickle.loads(job)
-            with joblib.parallel_config(backend="sequential"):
-                answer = pickle.dumps(
-                    (function(*arguments), None, time.process_time() - started), 5
-                )
-        except Exception as error:
-            answer = pickle.dumps((None, type(error).__name__, time.process_time() - started))
-        function = arguments = job = None
-        answers.write(answer)
-        answers.flush()
+    with open(os.devnull) as sys.stdin, joblib.parallel_config(backend="sequential"):
+        forbid_side_effects()
+        while True:
+            answers.write(answer(*tasks.get()))
+            answers.flush()
 
 
 if __name__ == "__main__":

@@ -1,18 +1,38 @@
-"""Run jobs in worker processes, here or wherever joblib is told to send them."""
+"""Run tasks in worker processes, here or wherever joblib is told to send them."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 IDLE = 120.0  # seconds after which an unused worker gives its memory back
+MOST_WORKERS = 4
+STOPPED = "measuring was interrupted"
+CRASHED = "the worker crashed or ran out of memory"
+OVER_BUDGET = "measuring ran past this cell's budget (LeakLint.cpu_budget)"
+# Threads that spin while they wait would use up the budget doing nothing.
+_ENVIRONMENT = {"MPLBACKEND": "agg", "OMP_WAIT_POLICY": "passive", "OPENBLAS_THREAD_TIMEOUT": "4"}
+
+
+@dataclass(frozen=True)
+class Task:
+    """The call `function(*shared, *own)`."""
+
+    function: Callable[..., Any]
+    shared: bytes  # packed once for all the tasks of a job
+    own: tuple[Any, ...] = ()
+    cpu_limit: float | None = None  # seconds
+    time_limit: float | None = None
 
 
 @dataclass(frozen=True)
@@ -20,86 +40,100 @@ class Answer:
     result: Any = None
     failure: str | None = None
     seconds: float = 0.0  # of CPU time
+    retry: bool = False  # it was cut short, and may succeed when asked for
 
 
-class Worker:
-    """One low-priority process. If it dies, that costs one job, and the next starts another."""
+class Lane:
+    """One low-priority process at a time. If it dies, that costs one task."""
 
     def __init__(self) -> None:
-        self.process = subprocess.Popen(
-            [sys.executable, "-B", "-P", "-m", "leaklint.measure.worker"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=os.environ
-            | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "MPLBACKEND": "agg"},
-            start_new_session=True,  # so that interrupting the kernel does not reach it
-        )
-        self.reason = "the worker crashed or ran out of memory"
-        self.timer: threading.Timer | None = None
+        self._turn = threading.Lock()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._idle: threading.Timer | None = None
 
-    def run(self, job: bytes, limit: float | None) -> Answer:
-        assert self.process.stdin and self.process.stdout
-        self.stop_after(limit, f"it did not finish within {limit or 0:.0f} s")
-        try:
-            path = [os.path.abspath(entry) for entry in sys.path]
-            pickle.dump(pickle.dumps((path, job), 5), self.process.stdin, 5)
-            self.process.stdin.flush()
-            result, error, seconds = pickle.load(self.process.stdout)
-        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
-            self.stop(self.reason)
-            return Answer(failure=self.reason)
-        self.stop_after(IDLE, self.reason)
-        return Answer(result, error and f"the worker failed with {error}", seconds)
+    def run(self, task: Task, stop: Callable[[], bool]) -> Answer:
+        with self._turn:
+            if stop():
+                return Answer(failure=STOPPED, retry=True)
+            if self._idle:
+                self._idle.cancel()
+            if self._process is None or self._process.poll() is not None:
+                self.close()
+                self._process = _start()
+            answer = _await(self._process, task, stop)
+            self._idle = threading.Timer(IDLE, self._retire)
+            self._idle.daemon = True
+            self._idle.start()
+            return answer
 
-    def stop_after(self, seconds: float | None, reason: str) -> None:
-        if self.timer:
-            self.timer.cancel()
-        self.timer = threading.Timer(seconds, self.stop, [reason]) if seconds else None
-        if self.timer:
-            self.timer.daemon = True
-            self.timer.start()
+    def _retire(self) -> None:
+        with self._turn:
+            if self._idle is threading.current_thread():  # no task came in between
+                self.close()
 
-    def stop(self, reason: str) -> None:
-        self.reason = reason
-        self.stop_after(None, reason)
-        self.process.kill()
-        self.process.wait()
-        for pipe in (self.process.stdin, self.process.stdout):
-            with contextlib.suppress(OSError):
-                assert pipe is not None
-                pipe.close()
+    def close(self) -> None:
+        process, self._process = self._process, None
+        if self._idle:
+            self._idle.cancel()
+        if process:
+            process.kill()
+            with contextlib.suppress(OSError), process:  # closes its pipes, and waits for it
+                pass
 
 
-_idle: list[Worker] = []
-_busy: set[Worker] = set()
-_lock = threading.Lock()
+def _start() -> subprocess.Popen[bytes]:
+    path = os.pathsep.join(filter(None, sys.path))
+    return subprocess.Popen(
+        [sys.executable, "-B", "-P", "-m", "leaklint.measure.worker"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=os.environ | _ENVIRONMENT | {"PYTHONPATH": path},
+        start_new_session=True,  # so that interrupting the kernel does not reach it
+    )
 
 
-def run_here(job: bytes, limit: float | None) -> Answer:
-    with _lock:
-        _idle[:] = [worker for worker in _idle if worker.process.poll() is None]
-        worker = _idle.pop() if _idle else Worker()
-        _busy.add(worker)
-    try:
-        return worker.run(job, limit)
-    finally:
-        with _lock:
-            _busy.discard(worker)
-            _idle.append(worker)
+def _await(process: subprocess.Popen[bytes], task: Task, stop: Callable[[], bool]) -> Answer:
+    answers: list[Answer] = []
+    exchange = threading.Thread(target=_exchange, args=(process, task, answers), daemon=True)
+    started, failure = time.monotonic(), None
+    exchange.start()
+    while exchange.is_alive() and not failure:
+        exchange.join(0.1)
+        if stop():
+            failure = STOPPED
+        elif task.time_limit and time.monotonic() - started > task.time_limit:
+            failure = f"it did not finish within {task.time_limit:.0f} s"
+    if answers:
+        return answers[0]
+    process.kill()
+    if -process.wait() == getattr(signal, "SIGPROF", None):
+        return Answer(failure=OVER_BUDGET, seconds=task.cpu_limit or 0, retry=True)
+    return Answer(failure=failure or CRASHED, retry=failure is not None)
 
 
-def stop_all(reason: str) -> None:
-    with _lock:
-        workers = [*_idle, *_busy]
-    for worker in workers:
-        worker.stop(reason)
+def _exchange(process: Any, task: Task, answers: list[Answer]) -> None:
+    with contextlib.suppress(Exception):  # no answer says that the process has gone
+        path = [os.path.abspath(entry) for entry in sys.path]
+        call = pack(task.function, task.own)
+        pickle.dump((os.getcwd(), path, call, task.shared, task.cpu_limit or 0), process.stdin, 5)
+        process.stdin.flush()
+        result, error, seconds = pickle.load(process.stdout)
+        answers.append(Answer(result, error and f"the worker failed with {error}", seconds))
 
 
-def pack(function: Callable[..., Any], *arguments: Any) -> bytes:
+_lanes: dict[Hashable, Lane] = defaultdict(Lane)
+
+
+def stop_all() -> None:
+    for lane in list(_lanes.values()):
+        lane.close()
+
+
+def pack(*arguments: Any) -> bytes:
     import cloudpickle
 
-    packed: bytes = cloudpickle.dumps((function, arguments), 5)
+    packed: bytes = cloudpickle.dumps(arguments, 5)
     return packed
 
 
@@ -110,14 +144,28 @@ def configured_cluster() -> Any:
     return backend if type(backend).__name__ == "DaskDistributedBackend" else None
 
 
-def dispatch(
-    jobs: Sequence[tuple[bytes, float | None]], at_once: int, cluster: Any
-) -> Iterator[Answer]:
-    """The answers to packed jobs with their time limits, in order."""
+def capacity(cluster: Any) -> int:
+    """How many tasks can run at once."""
+    import joblib
+
+    count: int = cluster.effective_n_jobs(-1) if cluster else min(joblib.cpu_count(), MOST_WORKERS)
+    return max(count, 1)
+
+
+def dispatch(tasks: Sequence[Task], cluster: Any, stop: Callable[[], bool]) -> Iterator[Answer]:
+    """The answers, in order. A job's n-th task always takes the same lane, which has its fits."""
     from joblib import Parallel, delayed
 
     if cluster is None:
-        parallel = Parallel(min(at_once, len(jobs)), backend="threading", batch_size=1)
+        lanes = [_lanes[number % capacity(None)] for number in range(len(tasks))]
+        calls = [delayed(lane.run)(task, stop) for lane, task in zip(lanes, tasks, strict=True)]
+        parallel = Parallel(len(tasks), "threading", return_as="generator", batch_size=1)
     else:
-        parallel = Parallel(-1, backend=type(cluster)(client=cluster.client), batch_size=1)
-    yield from parallel(delayed(run_here)(*job) for job in jobs)
+        calls = [delayed(run_remotely)(task) for task in tasks]
+        parallel = Parallel(-1, type(cluster)(client=cluster.client), batch_size=1)
+    yield from parallel(calls)
+
+
+def run_remotely(task: Task) -> Answer:
+    """The guard cannot be taken off again, so a Dask worker starts a process of ours too."""
+    return _lanes["thread", threading.get_ident()].run(task, lambda: False)
