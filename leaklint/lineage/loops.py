@@ -192,7 +192,11 @@ class Watch:
         seen = NONE.union(*(v.marks if len(v.columns.own) <= 1 else vague(v.marks) for v in read))
         statistics = statistics_in(value for value in self.step.inputs if value.rows is None)
         columns = Columns(common=seen | entered(statistics, self.step))
-        self._emit(items, general.joined_rows(read), columns, path)
+        rows = general.joined_rows(read)
+        if not iterated and self.step.args[0] != range(len(items)):
+            rows = rows.alike()
+            rows.assumed = self.place
+        self._emit(items, rows, columns, path)
         return True
 
     def _record_table(

@@ -400,7 +400,7 @@ def construct(call: Call) -> None:
             old if parts[0].index is not None else Columns(old.own, None, old.common, old.chosen)
         )
     value = call.emit_like(result, general.joined_rows(parts), columns)
-    if result.ndim == 2:
+    if not tables.is_vector(result):
         selection.build(call, value)
     return None
 

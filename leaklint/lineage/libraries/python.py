@@ -82,7 +82,9 @@ def operate(call: Call) -> None:
 @handles("random", "shuffle")
 def changed(call: Call) -> None:
     value = call.value(0)
-    if (value is not None and value.rows is None) or (
+    if call.name == "shuffle" and call.function is None:  # a generator's method
+        call.tape.registry.forget(call.arg(1, "x"))
+    elif (value is not None and value.rows is None) or (
         call.name == "sort" and call.inputs and not call.tables
     ):
         general.derive(call)
