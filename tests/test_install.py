@@ -45,7 +45,7 @@ def test_the_wheel_carries_the_bundle_its_licences_and_its_types(wheel):
 def programs(request, tmp_path, monkeypatch):
     """The programs of a new environment. They and git are all that is left on PATH."""
     is_wheel = request.param == "wheel"
-    url = request.getfixturevalue("wheel").as_uri() if is_wheel else f"git+{ROOT.as_uri()}"
+    source = request.getfixturevalue("wheel") if is_wheel else f"git+{ROOT.as_uri()}"
     venv.create(tmp_path / "environment", with_pip=True, symlinks=True)
     programs = tmp_path / "environment/bin"
     for needed in ("git", "sh", "uname"):
@@ -53,7 +53,7 @@ def programs(request, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(programs))
     monkeypatch.delenv("PYTHONPATH", raising=False)
     monkeypatch.chdir(tmp_path)
-    run(programs / "pip", "install", "--quiet", f"jupyter-leaklint[lab] @ {url}", check=True)
+    run(programs / "pip", "install", "--quiet", source, "jupyterlab", check=True)
     return programs
 
 
