@@ -14,6 +14,7 @@ from leaklint.errors import InputError
 from leaklint.extension import waivers
 from leaklint.extension.background import Background, Job
 from leaklint.extension.outlets import Outlets
+from leaklint.extension.runs import Runs
 from leaklint.extension.sizing import Budget, Tracked, size_up
 from leaklint.lineage.events import Event
 from leaklint.measure.workers import Answer
@@ -46,6 +47,7 @@ class Desk:
         settings: LeakLint,
         declaration: Declaration,
         selection: Selection,
+        runs: Runs,
         fault: Callable[[Exception, Place], None],
     ) -> None:
         self.shell = shell
@@ -59,8 +61,8 @@ class Desk:
         self._background = Background(self._lock, self._show)
         self._outlets = Outlets(shell)
         self._numbers: dict[Cause, int] = {}
-        self._scripts: dict[int | None, Script] = {}  # by count, the runs that are still current
-        self._runs: dict[str, Script] = {}
+        self._runs = runs
+        self._said: set[str] = set()
         self._evaluations = count(1)
         self._notes: dict[str, None] = {}
         self._budget = Budget(settings.cpu_budget)
@@ -81,6 +83,7 @@ class Desk:
             notices += self._misspelt_waivers(script)
             if self._changed or notices:
                 self._update()
+                notices += self._new_problems()
                 pending = any(
                     not t.final and t.taped.script is script for t in self.tracked.values()
                 )
@@ -94,31 +97,30 @@ class Desk:
 
     def _begin(self, script: Script) -> None:
         """A run takes the place of its cell's last one. If the code differs, its findings go."""
-        old = self._runs.get(script.cell_id)
-        self._runs[script.cell_id] = self._scripts[script.count] = script
-        if old is None or old is script:
+        if (old := self._runs.begin(script)) is None:
             return
         self._outlets.clear(script.cell_id)
-        counts = [
-            number
-            for number, run in self._scripts.items()
-            if run.cell_id == script.cell_id and run is not script
-        ]
-        stale = [
+        count, same = old
+        affected = {
             taped
             for taped, tracked in self.tracked.items()
-            if taped.script is not old
-            and any(hit.locations[0].cell in counts for _, hit in tracked.hits() if hit.locations)
+            if taped.script and taped.script.cell_id != script.cell_id and count in _causes(tracked)
+        }
+        self._changed |= bool(affected)
+        if affected and same:
+            self.ledger.rebuild(affected)
+        elif affected:
+            self.ledger.drop(affected, "a cell above was edited after this score; run it again")
+
+    def _new_problems(self) -> list[str]:
+        """What is wrong with the declaration, such as a column that the data lacks. Said once."""
+        units = {id(u): u for t in self.tracked.values() if (u := t.entry.judgement.units)}.values()
+        everywhere = [
+            p for each in units for p in each.problems if all(p in u.problems for u in units)
         ]
-        self._changed |= bool(stale)
-        if stale and _code(old) == _code(script):
-            for number in counts:
-                self._scripts[number] = script if len(old.lines) == len(script.lines) else old
-            return
-        for number in counts:
-            del self._scripts[number]
-        if stale:
-            self.ledger.drop(stale, "a cell above was edited after this score; run it again")
+        new = [problem for problem in dict.fromkeys(everywhere) if problem not in self._said]
+        self._said.update(new)
+        return new
 
     def _misspelt_waivers(self, script: Script) -> list[str]:
         matches = (waivers.WAIVER.search(line) for line in script.lines if "leaklint" in line)
@@ -239,7 +241,7 @@ class Desk:
     # Showing
 
     def _waiver(self) -> Callable[..., str | None]:
-        return partial(waivers.reason_for, self._scripts)
+        return partial(waivers.reason_for, self._runs.by_count)
 
     def _show(
         self, running: str | None = None, notices: Sequence[str] = (), expect_more: bool = False
@@ -301,7 +303,7 @@ class Desk:
             panel.close_all()
 
 
-def _code(script: Script) -> list[str]:
-    """A cell's lines without their waivers, since adding one changes nothing that ran."""
-    lines = (waivers.WAIVER.sub("", line).rstrip() for line in script.lines)
-    return [line for line in lines if line]
+def _causes(tracked: Tracked) -> set[int | None]:
+    """The cells that its findings begin in. A finding with no line of its own begins at the split."""
+    split_at = tracked.entry.evaluation.split_at
+    return {at.cell for _, hit in tracked.hits() for at in (hit.locations or split_at)[:1]}

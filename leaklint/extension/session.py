@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from leaklint.config import Settings
 from leaklint.errors import InputError
+from leaklint.extension.runs import Runs
 from leaklint.lineage import naming
 from leaklint.lineage.events import Event, Gap
 from leaklint.lineage.tape import Tape
@@ -31,7 +32,7 @@ class Session:
         self._events: list[Event] = []  # of the running cell
         self._notices = dict.fromkeys(filter(None, [settings.problem]))
         self._inspected: Script | None = None
-        self._dirty = False
+        self._runs = Runs()
 
     @cached_property
     def desk(self) -> Desk:
@@ -44,7 +45,7 @@ class Session:
         except InputError as error:
             problem = f"[tool.leaklint]: {error} (so every rule is on)"
             selection, self._notices[problem] = Selection.of(Settings()), None
-        desk = Desk(self.shell, self.settings, self.declaration, selection, self.fault)
+        desk = Desk(self.shell, self.settings, self.declaration, selection, self._runs, self.fault)
         if problem:
             desk.note(problem)
         return desk
@@ -63,7 +64,6 @@ class Session:
         self._events += new
         if new:
             self.desk.record(script, self._events)
-            self._dirty = True
 
     def end_cell(self, script: Script | None) -> None:
         script, self._inspected = script or self._inspected, None
@@ -72,6 +72,8 @@ class Session:
                 self.take_in(script)
                 if "desk" in vars(self) or self._notices:
                     self.desk.end_cell(script, bool(self._events), list(self._notices))
+                else:
+                    self._runs.begin(script)
         except Exception as error:
             print(
                 f"leaklint: a fault of its own ({type(error).__name__}); this cell was not checked",

@@ -253,6 +253,8 @@ def changed_unseen(tape: Tape, table: Any, old: Value) -> Value | None:
     step.args, step.obstacle = (old,), "a table on the way was changed by code that was not seen"
     value = Value(step, rows, old.columns.shaped(width, tables.labels_of(table)))
     tape.remember(table, value)
+    if old.columns.positions and not tables.is_vector(table):
+        tape.note_columns(table, rows, [n for n in table.columns if n not in old.columns.positions])
     return value
 
 

@@ -1,6 +1,7 @@
 """Pick up the trail of a frame that came out of code that was not seen.
 
 A frame that kept the index of one that is being followed, and agrees with it there, has its rows.
+So has a file that is loaded a second time.
 """
 
 from __future__ import annotations
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from leaklint.lineage import actions, general, tables
 from leaklint.lineage.marks import NONE, Columns
+from leaklint.lineage.rows import Rows
 from leaklint.lineage.values import Step, Value
 
 if TYPE_CHECKING:
@@ -19,8 +21,10 @@ MOST_COMPARED = 64  # columns
 
 
 def recognise(tape: Tape, frame: Any) -> Value | None:
-    if not _is_frame(frame) or frame.shape[1] < 2 or _counts_from_zero(frame.index):
+    if not _is_frame(frame) or frame.shape[1] < 2:
         return None
+    if _counts_from_zero(frame.index):
+        return _loaded_again(tape, frame)
     known = [
         (other, value)
         for other, value in tape.registry.alive()
@@ -33,16 +37,28 @@ def recognise(tape: Tape, frame: Any) -> Value | None:
     return next(filter(None, (_as_part(tape, frame, *pair) for pair in known[:MOST_TRIED])), None)
 
 
+def _loaded_again(tape: Tape, frame: Any) -> Value | None:
+    assert tape.place is not None
+    for source in list(tape.frames):
+        copy = source.snapshot.data
+        alike = (
+            copy is not None and copy.shape == frame.shape and copy.index.names == frame.index.names
+        )
+        if alike and frame.head().equals(copy.head()) and frame.equals(copy):
+            again = Step(tape.place, "data", None)
+            again.recorded = source.snapshot
+            return Value(again, Rows.whole(source), tape.columns_of(source))
+    return None
+
+
 def _is_frame(thing: Any) -> bool:
     return tables.kind_of(thing) == "pandas" and thing.ndim == 2 and thing.columns.is_unique
 
 
 def _counts_from_zero(index: Any) -> bool:
     """Any file that is loaded has such an index, so it says nothing."""
-    return (
-        not len(index)
-        or type(index).__name__ == "RangeIndex"
-        and (index.start, index.step) == (0, 1)
+    return not len(index) or (
+        type(index).__name__ == "RangeIndex" and (index.start, index.step) == (0, 1)
     )
 
 

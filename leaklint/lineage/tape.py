@@ -48,6 +48,7 @@ class Tape:
         self.events: list[Event] = []
         self.bound: dict[str, Place] = {}  # where this cell's tables were given their names
         self.splits: list[Split] = []  # the latest few, so that a name does not report one again
+        self.frames: weakref.WeakSet[Source] = weakref.WeakSet()
         self.loops: list[loops.Watch] = []
         self.generated: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self.predictions: list[Predicted] = []  # the latest few, for a trail that breaks after them
@@ -79,6 +80,8 @@ class Tape:
         step = self.recording(table)
         source = self.source(table, step)
         source.name = name
+        if tables.kind_of(table) == "pandas" and not lost:
+            self.frames.add(source)
         source.generated = self.generated.get(id(table)) is table
         value = Value(step, Rows.whole(source), self.columns_of(source).plus(lost))
         source.lost_at = self.place if lost else None

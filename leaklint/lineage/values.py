@@ -120,7 +120,8 @@ class Fitted:
     extra: Marks = NONE  # statistics that set its parameters, or that stopped it early
     parts: tuple[tuple[str, bool], ...] = ()  # its own steps that learn, and whether from labels
     inner: tuple[InnerFolds, ...] = ()
-    cache: dict[str, Any] = field(default_factory=dict)
+    searches: bool = False  # whether it is, or holds, a search over settings
+    cache: dict[Any, Any] = field(default_factory=dict)
 
     @cached_property
     def statistics(self) -> Marks:

@@ -21,7 +21,6 @@ def check(case: Case) -> Iterator[Hit | Skipped]:
                 cause.locations,
                 cause.evidence,
                 Refit(cause.keys),
-                basis=case.evaluation.basis,
             )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from leaklint.declaration import Declaration
@@ -56,8 +56,15 @@ def judge_all(
 
 def _run(rule: Rule, case: Case) -> list[Hit | Skipped]:
     try:
-        return list(rule.check(case))
+        return [_based(result, case.evaluation) for result in rule.check(case)]
     except InputError as error:
         return [Skipped(str(error))]
     except Exception as error:  # its text may quote the data, so only its type is passed on
         return [Skipped(f"a fault in leaklint ({type(error).__name__})")]
+
+
+def _based(result: Hit | Skipped, evaluation: Evaluation) -> Hit | Skipped:
+    """What is seen in an evaluation is no surer than the evaluation itself."""
+    if isinstance(result, Hit) and result.basis == "observed":
+        return replace(result, basis=evaluation.basis)
+    return result

@@ -19,7 +19,6 @@ def check(case: Case) -> Iterator[Hit | Skipped]:
             cause.locations,
             cause.evidence,
             Refit(cause.keys),
-            basis=case.evaluation.basis,
         )
 
 

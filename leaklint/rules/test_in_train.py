@@ -23,7 +23,6 @@ def check(case: Case) -> Iterator[Hit | Skipped]:
                 {"test_rows_affected": seen, "rows_seen": model.rows_seen},
                 Refit(frozenset({model.key})),
                 evaluation.folds[0].test,
-                evaluation.basis,
                 floor="warning",
             )
 

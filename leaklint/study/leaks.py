@@ -10,7 +10,17 @@ from typing import Any
 import numpy as np
 
 from leaklint.lineage.events import Comparison
-from leaklint.lineage.marks import NONE, Entered, Learned, Marks, Predicted, lifted, only, origins
+from leaklint.lineage.marks import (
+    NONE,
+    Entered,
+    Learned,
+    Marks,
+    Predicted,
+    Windowed,
+    lifted,
+    only,
+    origins,
+)
 from leaklint.lineage.rows import Origin, Resampling, Rows
 from leaklint.lineage.values import Step, ancestry
 from leaklint.results import Location
@@ -71,7 +81,9 @@ class Part:
     def labels(self) -> list[frozenset[Origin]]:
         """The source columns of the truth, and of the labels that each model was fitted to."""
         given = [self.comparison.truth, *(model.fitted.labels for model in self.models)]
-        return [found for value in given if value and (found := origins(value.marks))]
+        # A label that looks ahead, such as tomorrow's change, is not given away by today's value.
+        plain = (value for value in given if value and not _looks_elsewhere(value.marks))
+        return [found for value in plain if (found := origins(value.marks))]
 
     @cached_property
     def label_origins(self) -> frozenset[Origin]:
@@ -99,6 +111,10 @@ class Part:
             return True
         by_class = keys and any(labels <= mark.rows.chosen_by for labels in self.labels)
         return by_class and not self.train.within(mark.rows).all()
+
+
+def _looks_elsewhere(marks: Marks) -> bool:
+    return any("fill" not in window.name for window in only(marks, Windowed))
 
 
 def parts_of(comparison: Comparison) -> list[Part]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -13,6 +13,8 @@ import pandas as pd
 from leaklint.lineage.events import Gap, Score, Split
 from leaklint.lineage.marks import NONE, Entered, Predicted, Windowed, only, origins
 from leaklint.lineage.rows import Resampling, Rows
+from leaklint.lineage.values import ancestry
+from leaklint.study import candidates
 from leaklint.study.evaluation import (
     Evaluation,
     Event,
@@ -42,6 +44,7 @@ class Taped:
     gaps: list[Gap] = field(default_factory=list)
     rivals: list[Taped] = field(default_factory=list)  # that it was picked from, itself included
     script: Script | None = None  # the run of a cell that it belongs to
+    looks: int = 0  # at its held-out rows, up to and including its own
     evaluation: Evaluation = field(init=False)
 
     def __post_init__(self) -> None:
@@ -54,6 +57,15 @@ class Taped:
         for _, test in self.sides:
             mask[self.pool.positions(test)] = True
         return self.pool.fingerprint, len(self.sides) > 1, hash(mask.tobytes())
+
+    @cached_property
+    def candidate(self) -> Hashable:
+        assert self.score is not None
+        return candidates.candidate(self.score)
+
+    @property
+    def is_nested_search(self) -> bool:
+        return self.base.kind != "search" and self.parts[0].models[0].fitted.searches
 
     def revise(self, **changes: Any) -> None:
         """Set what later cells decide. An evaluation that is unchanged stays the same object."""
@@ -290,8 +302,6 @@ def _resamplings(
 
 def _circular(part: Part) -> tuple[Event, ...]:
     """Where this model's predictions first met the labels on the way to the reference."""
-    from leaklint.lineage.values import ancestry
-
     fits = {model.fitted for model in part.models}
     truth = part.comparison.truth
 

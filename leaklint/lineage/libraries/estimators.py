@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from leaklint.lineage import actions, anatomy, general, scores, selection, tables
 from leaklint.lineage.call import ANY, HANDLERS, Call, handles
 from leaklint.lineage.events import Comparison, Score
-from leaklint.lineage.freezing import is_estimator
+from leaklint.lineage.freezing import is_estimator, parts_of
 from leaklint.lineage.marks import (
     NONE,
     Columns,
@@ -37,8 +38,6 @@ class AndSelf:
     name: str
 
     def __call__(self, estimator: Any, /, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
-        from copy import deepcopy
-
         estimator = deepcopy(estimator)
         return estimator, getattr(estimator, self.name)(*args, **kwargs)
 
@@ -87,6 +86,7 @@ def fit_of(
     fitted = Fitted(
         learned, features, labels, step.args[0] if step.args else None, label_values, used, settings
     )
+    fitted.searches = any(map(anatomy.is_search, parts_of(estimator)))
     fitted.parts = anatomy.learning_steps(estimator)
     fitted.inner = anatomy.inner_folds(estimator, rows.size, label_values, groups)
     return fitted
@@ -151,8 +151,6 @@ def _returns_results(call: Call) -> bool:
 
 
 def _add_batch(fitted: Fitted, earlier: Fitted) -> None:
-    from dataclasses import replace
-
     old, new = earlier.learned.rows, fitted.learned.rows
     unseen = ~new.among(old)
     fitted.learned = replace(
@@ -183,8 +181,6 @@ def early_stopping(call: Call, estimator: Any, fitted: Fitted) -> Marks:
 
 def _calibrated(call: Call, estimator: Any, fitted: Fitted) -> Fitted:
     """Fitting around a model that is already fitted only calibrates it, or sets its threshold."""
-    from dataclasses import replace
-
     settings = getattr(estimator, "__dict__", {})
     inner = settings.get("estimator")
     frozen = type(inner).__name__ == "FrozenEstimator"
@@ -274,13 +270,13 @@ def _other_statistics(fitted: Fitted, features: Value) -> Marks:
 
 def _other_gap(estimator: Any) -> bool:
     """Whether an imputer takes some other value than NaN for missing."""
-    from leaklint.lineage.freezing import parts_of
-
     markers = (getattr(part, "missing_values", np.nan) for part in parts_of(estimator))
     return any(not (isinstance(marker, float) and np.isnan(marker)) for marker in markers)
 
 
 def predicted(call: Call, step: Step, fitted: Fitted, features: Value, **how: Any) -> Columns:
+    if fitted.learned.kind == "choice":  # a calibration: the model is still the one before it
+        return Columns(common=features.marks | entered([fitted.learned], step))
     mark = Predicted(fitted, step, features, **how)
     call.tape.predictions = [*call.tape.predictions[-3:], mark]
     return Columns(common=frozenset({mark}))

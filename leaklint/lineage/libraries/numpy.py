@@ -9,7 +9,7 @@ import numpy as np
 
 from leaklint.lineage import general, scores, selection, tables
 from leaklint.lineage.call import ANY, Call, handles
-from leaklint.lineage.marks import NONE, Columns, entered, lifted
+from leaklint.lineage.marks import NONE, Columns, Windowed, entered, lifted, vague
 from leaklint.lineage.selection import is_everything, positions_of
 from leaklint.lineage.values import Value
 
@@ -156,7 +156,7 @@ def as_array(call: Call) -> None:
     return selection.lose(call)
 
 
-@handles("numpy", "delete take repeat tile flip flipud roll compress split array_split vsplit")
+@handles("numpy", "delete take repeat tile flip flipud compress split array_split vsplit")
 def rearrange(call: Call) -> None:
     """Find the rows by doing the same to their numbers."""
     table = call.value(0)
@@ -186,6 +186,19 @@ def rearrange(call: Call) -> None:
         else:
             selection.choose(call, table, found.ravel(), result)
     return None
+
+
+@handles("numpy", "roll")
+def roll(call: Call) -> None:
+    """Rolling a vector is a shift that wraps around."""
+    steps = call.arg(1, "shift")
+    if not call.tables or type(steps) is not int or not tables.is_vector(call.result):
+        rearrange(call)
+    elif (value := general.line_up(call)) and value.rows:
+        mark = Windowed(
+            call.step, f"roll({steps})", "ahead" if steps < 0 else "back", value.rows, None
+        )
+        value.columns = value.columns.mapped(vague).plus(frozenset({mark}))
 
 
 @handles("numpy", "permutation shuffle")

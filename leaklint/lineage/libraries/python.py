@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from leaklint.lineage import general, loops, selection, tables
 from leaklint.lineage.call import ANY, Call, handles
-from leaklint.lineage.marks import NONE, Columns
+from leaklint.lineage.marks import NONE, Columns, Learned, origins
 
 
 @handles("builtins", "list tuple")
@@ -46,6 +48,22 @@ def following(call: Call) -> None:
 @handles("builtins", "sorted")
 def ordered(call: Call) -> None:
     general.carry(call) if call.tables else general.derive(call)
+
+
+@handles("builtins", "max min")
+def best(call: Call) -> None:
+    """A model that a key function picked was chosen on whatever rows that function read."""
+    picked = call.tape.registry.get(call.result)
+    if picked is None or picked.fitted is None or not call.callbacks or not call.tables:
+        return general.follow(call)
+    reads = origins(NONE.union(*(value.marks for value in call.tables)))
+    rows = general.joined_rows(
+        [v for v in call.tables if v.shape and v.shape[0] == call.tables[0].shape[0]]
+    )
+    choice = Learned(call.step, "the pick of a model", rows, reads, call.place, "choice")
+    fitted = replace(picked.fitted, extra=picked.fitted.extra | {choice})
+    call.emit(call.result, None, picked.columns).fitted = fitted
+    return None
 
 
 @handles("builtins", "getitem")
