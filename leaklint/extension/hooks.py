@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import ast
 import builtins
-import pickle
 import sys
 from typing import TYPE_CHECKING, Any
 
-from leaklint.trace.rewrite import HOOKS
+from leaklint.trace.quiet import OwnWarnings
 from leaklint.trace.sites import Loop, Operation, Place, Script, Site
+from leaklint.trace.syntax import HOOKS
 from leaklint.trace.tracer import Tracer
 
 if TYPE_CHECKING:
@@ -17,38 +17,50 @@ if TYPE_CHECKING:
     from leaklint.extension.session import Session
 
 _DATA_LIBRARIES = ("numpy", "polars")
-_NOT_TRACED = frozenset({"timeit", "prun", "debug"})
+_TRACED_MAGICS = ("time", "capture")  # the others time, profile or debug, or run other files
 
 
-class Hooks(ast.NodeTransformer):
+class Hooks:
+    """The shell's events, its AST transformer, and the tracer's listener."""
+
     def __init__(self, shell: Any, settings: LeakLint) -> None:
         self.shell = shell
         self.settings = settings
-        self.tracer = Tracer(Asleep(self), self._fault)
+        self.tracer = Tracer(Asleep(self), self)
         self.script: Script | None = None
         self.paused = False
+        self.failed: set[int] = set()  # the execution counts of cells that raised
         self._session: Session | None = None
         self._depth = 0  # a magic such as %%capture runs a cell within the cell
         self._transformed = False
         self._removed = False
-        self.failed: set[int] = set()  # the execution counts of cells that raised
+        self._unseen = False  # whether code has run that only its variables can tell of
+
+    @classmethod
+    def of(cls, shell: Any, settings: LeakLint) -> Hooks:
+        """A cell that reloads was rewritten for the old hooks, so those are taken over."""
+        for callback in shell.events.callbacks["post_run_cell"]:
+            if isinstance(leaving := getattr(callback, "__self__", None), cls):
+                leaving.settings = settings
+                return leaving
+        return cls(shell, settings)
+
+    # Loading
 
     def install(self) -> None:
         setattr(builtins, HOOKS, self.tracer)
         self.shell.ast_transformers.append(self)
         self.shell.events.register("pre_run_cell", self.before_cell)
         self.shell.events.register("post_run_cell", self.after_cell)
-        if any(_is_data_like(thing) for thing in self.shell.user_ns.values()):
-            self.session.inspect()
+        self._removed, self.paused, self._unseen = False, False, True
+        self.reset()
 
     def remove(self) -> None:
         """The cell that unloads was rewritten, so the tracer stays until that cell has ended."""
         self._removed = True
         self.shell.ast_transformers.remove(self)
         self.shell.events.unregister("pre_run_cell", self.before_cell)
-        if self._session:
-            self._session.close()
-        self._session, self.tracer.observer = None, Asleep(None)
+        self.reset()
         if not self._depth:
             self._finish_removal()
 
@@ -56,6 +68,13 @@ class Hooks(ast.NodeTransformer):
         self.shell.events.unregister("post_run_cell", self.after_cell)
         if getattr(builtins, HOOKS, None) is self.tracer:
             delattr(builtins, HOOKS)
+
+    def reset(self) -> None:
+        if self._session:
+            self._session.close()
+        self._session, self.tracer.observer = None, Asleep(None if self._removed else self)
+
+    # The session
 
     @property
     def session(self) -> Session:
@@ -68,25 +87,36 @@ class Hooks(ast.NodeTransformer):
 
     def settled(self) -> Session:
         """The session, with what the running cell has done so far taken in."""
-        if self.script is not None:
-            self._count(self.shell.displayhook.exec_result)
-            self.session.take_in(self.script)
-        return self.session
+        session = self.session
+        with OwnWarnings():
+            self._inspect()
+            if self.script is not None:
+                self._count(self.shell.displayhook.exec_result)
+                session.take_in(self.script)
+        return session
 
-    def reset(self) -> None:
-        if self._session:
-            self._session.close()
-        self._session, self.tracer.observer = None, Asleep(self)
+    def _inspect(self) -> None:
+        """Look at the variables that unseen code left, unless the tape has splits of its own."""
+        unseen, self._unseen = self._unseen, False
+        has_data = unseen and any(map(_is_data_like, list(self.shell.user_ns.values())))
+        if has_data and not self.session.tape.splits:
+            self.session.inspect()
+
+    # Cells
 
     def before_cell(self, info: Any) -> None:
         self._depth += 1
-        if self._depth == 1:
-            source = info.raw_cell
-            # Without an id from the front end, only the same code is known to be the same cell.
-            self.script = Script(source, info.cell_id or source)
-            self._transformed = False
+        if self._depth > 1:
+            return
+        # Without an id from the front end, only the same code is known to be the same cell.
+        self.script = Script(info.raw_cell, info.cell_id or info.raw_cell)
+        self._transformed = False
+        # Other transformers must get the user's tree, so this one goes last.
+        self.shell.ast_transformers.sort(key=lambda transformer: transformer is self)
 
     def after_cell(self, result: Any) -> None:
+        if result is not None and not result.info.raw_cell.strip():
+            return  # IPython announces the end of an empty cell, but not its start
         self._depth = max(self._depth - 1, 0)
         if self._depth:
             return
@@ -97,52 +127,64 @@ class Hooks(ast.NodeTransformer):
         self.tracer.finish()
         if self._removed:
             self._finish_removal()
-        elif self._session:
-            self._session.end_cell(script)
+            return
+        with OwnWarnings():
+            self._inspect()
+            if self._session:
+                self._session.end_cell(script)
 
     def _count(self, result: Any) -> None:
         if self.script is not None and self.script.count is None and result is not None:
             self.script.count = result.execution_count
 
     def visit(self, node: ast.AST) -> ast.AST:
-        if self.script is None or self.paused or not isinstance(node, ast.Module):
+        """IPython calls this with each tree that it is about to compile."""
+        script = self.script
+        if script is None or self.paused or not isinstance(node, ast.Module):
             return node
-        offset = self._offset()
-        if offset is None:
-            return node
-        untouched = pickle.dumps(node)
         try:
-            return self.tracer.instrument(node, self.script, offset)
-        except Exception as error:  # such as code nested deeper than can be walked
-            self._fault(error, Place(Site("opaque", "", self.script, 1)))
-            original: ast.AST = pickle.loads(untouched)
-            return original
+            offset = self._offset(script.lines)
+            if offset is None:
+                return node
+            self._unseen |= any(line.lstrip().startswith("%run ") for line in script.lines)
+            return self.tracer.instrument(node, script, offset)
+        except Exception as error:
+            self.fault(error, Place(Site("opaque", "", script, 1)))
+            return node
 
-    def _offset(self) -> int | None:
-        """How many lines of the cell lie above the code being compiled. None if it is left alone."""
-        assert self.script is not None
-        lines = self.script.lines
+    def _offset(self, lines: list[str]) -> int | None:
+        """How many of the cell's lines lie above the tree. None if it is to be left alone."""
         first, self._transformed = not self._transformed, True
         if first:
             return _blank(lines)
         magic = self.tracer.current
-        if (
-            magic is None
-            or not magic.site.name.endswith("_magic")
-            or magic.operands[1] in _NOT_TRACED
-        ):
+        if magic is None or magic.site.name not in ("run_line_magic", "run_cell_magic"):
             return None
-        if magic.site.name == "run_line_magic":
-            return magic.site.line - 1
-        return magic.site.line + _blank(lines[magic.site.line :])
+        if magic.operands[1] not in _TRACED_MAGICS:
+            return None
+        line = magic.site.line
+        return line - 1 if magic.site.name == "run_line_magic" else line + _blank(lines[line:])
 
-    def _fault(self, error: Exception, place: Place) -> None:
+    # What the tracer could not follow
+
+    def fault(self, error: Exception, place: Place) -> None:
         if not self._removed:
             self.session.fault(error, place)
 
+    def skipped(self, place: Place, reason: str) -> None:
+        if self._session:
+            self._session.tape.gap(place, reason)
+
+    def release(self, array: Any) -> None:
+        if self._session:
+            tape = self._session.tape
+            tape.registry.forget(array)
+            tape.snapshots.disown(array)
+            tape.generated.pop(id(array), None)
+
 
 def _is_data_like(thing: object) -> bool:
-    return type(thing).__module__.startswith(("numpy", "pandas", "polars", "sklearn"))
+    return str(type(thing).__module__).startswith(("numpy", "pandas", "polars", "sklearn"))
 
 
 def _blank(lines: list[str]) -> int:

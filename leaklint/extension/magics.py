@@ -42,7 +42,7 @@ class LeakLint(Magics):
 
     def __init__(self, shell: Any) -> None:
         super().__init__(shell)
-        self.hooks = Hooks(shell, self)
+        self.hooks = Hooks.of(shell, self)
         self.problem: str | None = None  # with the project's settings
         self._folder = Path.cwd()
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import builtins
 import operator
+from copy import deepcopy
 from dataclasses import dataclass
-from types import CellType, CodeType, FunctionType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 from leaklint.lineage import tables
@@ -105,8 +106,6 @@ class Block:
     is_expression: bool
 
     def __call__(self, iterable: Any, variables: dict[str, Any]) -> Any:
-        from copy import deepcopy
-
         scope = variables | {
             n: deepcopy(variables[n])
             for n in self.writes
@@ -120,7 +119,7 @@ class Block:
 
 
 def _shared(thing: Any) -> bool:
-    return isinstance(thing, type(builtins) | Missing)
+    return isinstance(thing, ModuleType | Missing)
 
 
 @dataclass(frozen=True)

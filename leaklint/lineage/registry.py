@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import sys
 import weakref
+from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 from leaklint.lineage.values import Value
@@ -26,11 +28,15 @@ class Registry:
         found = self._weak.get(key) or self._strong.get(key) or self._passing.get(key)
         return found[1] if found else None
 
+    def knows_any(self, things: Iterable[Any]) -> bool:
+        keys = set(map(id, things))
+        return not all(known.keys().isdisjoint(keys) for known in (self._strong, self._passing))
+
     def add(self, thing: Any, value: Value, shared: bool = False) -> None:
         key = id(thing)
         if type(thing).__weakrefoffset__:
             self._weak[key] = weakref.ref(thing, lambda _: self._weak.pop(key, None)), value
-        elif shared or isinstance(thing, _SHARED) or type(thing).__name__.startswith("bool"):
+        elif shared or issubclass(type(thing), _SHARED) or type(thing).__name__.startswith("bool"):
             self._passing[key] = thing, value
         elif _is_light(thing):
             self._strong[key] = thing, value
@@ -74,9 +80,9 @@ class Registry:
 
 def _is_light(thing: Any, depth: int = 3) -> bool:
     """Whether holding it keeps no table alive. Long containers are judged by their start."""
-    if isinstance(thing, dict):
-        thing = [item for item, _ in zip(thing.values(), range(32), strict=False)]
-    if isinstance(thing, list | tuple):
-        return depth > 0 and all(_is_light(item, depth - 1) for item in thing[:32])
-    numpy_scalar = type(thing).__module__ == "numpy" and not type(thing).__weakrefoffset__
-    return numpy_scalar or isinstance(thing, (float, complex, range, *_SHARED))
+    kind = type(thing)
+    if kind in (dict, list, tuple):
+        items = islice(thing.values() if kind is dict else thing, 32)
+        return depth > 0 and all(_is_light(item, depth - 1) for item in items)
+    numpy_scalar = kind.__module__ == "numpy" and not kind.__weakrefoffset__
+    return numpy_scalar or issubclass(kind, (float, complex, range, *_SHARED))

@@ -33,10 +33,12 @@ class Snapshots:
         self._is_key = is_key
         self._held: dict[int, tuple[weakref.ref[Snapshot], int]] = {}
         self._numbers = count()
+        self._all: weakref.WeakSet[Snapshot] = weakref.WeakSet()
         self.spent = 0
 
     def of(self, table: Any) -> Snapshot:
         snapshot = Snapshot(table)
+        self._all.add(snapshot)
         if snapshot.size > self._budget():
             snapshot.keys = self._keys(table)
             return snapshot
@@ -50,6 +52,12 @@ class Snapshots:
         self._held[number] = weakref.ref(snapshot, lambda _: self._release(number)), snapshot.size
         self.spent += snapshot.size
         return snapshot
+
+    def disown(self, table: Any) -> None:
+        """Drop even the weak references to a table."""
+        for snapshot in self._all:
+            if snapshot.original and snapshot.original() is table:
+                snapshot.original = None
 
     def _release(self, number: int) -> None:
         self.spent -= self._held.pop(number, (None, 0))[1]

@@ -6,23 +6,23 @@ which hand them back. With `H` for the tracer and 7 for the site:
 
     frame.fillna(mean)   becomes   H.end(7, H.tap(7, 0, frame).fillna(H.tap(7, 1, mean)))
 
-A loop is written twice: a traced copy for its first turns, and a plain copy for the rest.
+A loop is written twice: a traced copy for its first turns, and the original for the rest.
 Whatever can outlive the statement (functions, classes, lambdas, generators) is left alone.
 """
 
 from __future__ import annotations
 
 import ast
-import pickle
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
+from leaklint.trace import syntax
 from leaklint.trace.sites import ITERABLE, Kind, Script, Site
+from leaklint.trace.syntax import Located, at, changed, hook, statement, together, variable
 
-HOOKS = "__leaklint__"
 ACCESSORS = frozenset({"loc", "iloc", "at", "iat"})
 DEEPEST_LOOP = 4  # each traced loop takes two of the twenty nested blocks that Python allows
-Node = TypeVar("Node", bound=ast.AST)
 
 _OPERATORS = {
     ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.Mod: "mod",
@@ -31,335 +31,352 @@ _OPERATORS = {
     ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert", ast.Eq: "eq", ast.NotEq: "ne",
     ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.In: "in", ast.NotIn: "not in",
 }  # fmt: skip
-_LEFT_ALONE = (
-    ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda, ast.GeneratorExp,
-    ast.AsyncFor, ast.pattern, ast.Name, ast.Constant,
-)  # fmt: skip
+_LEFT_ALONE = frozenset(
+    {"FunctionDef", "AsyncFunctionDef", "ClassDef", "Lambda", "GeneratorExp", "TypeAlias"}
+)
 
 
-class Rewriter(ast.NodeTransformer):
+class Rewriter(ast.NodeVisitor):
     """Instruments statements of one script. `register` gives each site its number."""
 
-    def __init__(self, script: Script, offset: int, register: Callable[[Site], int]) -> None:
+    def __init__(
+        self, script: Script, offset: int, register: Callable[[Site], int], in_class: str = ""
+    ) -> None:
         self.script = script
         self.offset = offset  # lines of the script above the tree's first line
         self.register = register
+        self.in_class = in_class.lstrip("_")
         self.depth = 0
+        self.seen: list[str] = []  # the variables met so far, so that no subtree is walked again
 
     def block(self, statements: Iterable[ast.stmt]) -> list[ast.stmt]:
-        """Statements that suspend are left alone, since other code would run in their midst."""
-        done: list[ast.stmt] = []
-        for statement in statements:
-            suspends = _contains(statement, ast.Await, ast.Yield, ast.YieldFrom, ast.AsyncWith)
-            done.append(
-                statement if suspends or _iterates_async(statement) else self.visit(statement)
-            )
-        return done
+        return [self.visit(each) for each in statements]
 
-    def visit(self, node: ast.AST) -> Any:
-        if isinstance(node, _LEFT_ALONE) or type(node).__name__ == "TypeAlias":
-            return node
-        return super().visit(node)
+    def generic_visit(self, node: ast.AST) -> Any:
+        if type(node).__name__ in _LEFT_ALONE or isinstance(node, ast.pattern):
+            return self._left_alone(node)
+        fields = {}
+        for name, part in ast.iter_fields(node):
+            if isinstance(part, list):
+                fields[name] = [self.visit(p) if isinstance(p, ast.AST) else p for p in part]
+            elif isinstance(part, ast.AST) and name != "ctx":
+                fields[name] = self.visit(part)
+        return changed(node, **fields)
 
     # Expressions
+
+    def visit_Constant(self, node: ast.Constant) -> ast.expr:
+        return node
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        self.seen.append(node.id)
+        return node
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         if any(isinstance(argument, ast.GeneratorExp) for argument in node.args):
             return self._opaque(node)
-        slots: list[tuple[ast.AST, str | int, str | None]]
-        if isinstance(node.func, ast.Attribute):
-            site, slots = self._site("method", node.func.attr, node), [(node.func, "value", None)]
+        function = node.func
+        if isinstance(function, ast.Attribute):
+            site, first = self._site("method", self._mangled(function.attr), node), function.value
         else:
-            site, slots = self._site("call", "", node), [(node, "func", None)]
-        for index, argument in enumerate(node.args):
-            starred = isinstance(argument, ast.Starred)
-            slots.append((argument, "value", "*") if starred else (node, index, None))
-        slots += [(keyword, "value", keyword.arg or "**") for keyword in node.keywords]
-        return self._hook("end", node, self._tap(site, slots), node)
+            site, first = self._site("call", "", node), function
+        given = [*node.args, *node.keywords]
+        wrapped = [a.value if isinstance(a, ast.Starred | ast.keyword) else a for a in given]
+        number, (callee, *tapped) = self._tap(site, first, *wrapped)
+        site.keywords = (None, *map(_keyword, given))
+        rebuilt = [
+            new if old is inner else changed(old, value=new)
+            for old, inner, new in zip(given, wrapped, tapped, strict=True)
+        ]
+        call = changed(
+            node,
+            func=callee if first is function else changed(function, value=callee),
+            args=rebuilt[: len(node.args)],
+            keywords=rebuilt[len(node.args) :],
+        )
+        return hook("end", node, number, call)
 
-    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+    def visit_Attribute(self, node: ast.Attribute) -> Any:
         if not isinstance(node.ctx, ast.Load):
             return self.generic_visit(node)
-        return self._expression("attribute", node.attr, node, (node, "value"))
+        site = self._site("attribute", self._mangled(node.attr), node)
+        number, (owner,) = self._tap(site, node.value)
+        return _ended(site, number, node, value=owner)
 
-    def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
+    def visit_Subscript(self, node: ast.Subscript) -> Any:
         if not isinstance(node.ctx, ast.Load):
             return self.generic_visit(node)
-        accessor, owner = _accessor(node)
-        return self._expression("getitem", accessor, node, (owner, "value"), (node, "slice"))
+        site = self._site("getitem", _accessor(node), node)
+        number, (owner, key) = self._tap(site, _owner(node), node.slice)
+        return hook("end", node, number, _subscript(node, owner, key)) if site.names else node
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
-        name = _OPERATORS[type(node.op)]
-        return self._expression("operator", name, node, (node, "left"), (node, "right"))
+        site = self._site("operator", _OPERATORS[type(node.op)], node)
+        number, (left, right) = self._tap(site, node.left, node.right)
+        return _ended(site, number, node, left=left, right=right)
 
-    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
-        if isinstance(node.op, ast.Not):
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
+        if isinstance(node.op, ast.Not) or isinstance(node.operand, ast.Constant):
             return self.generic_visit(node)
-        return self._expression("operator", _OPERATORS[type(node.op)], node, (node, "operand"))
+        site = self._site("operator", _OPERATORS[type(node.op)], node)
+        number, (operand,) = self._tap(site, node.operand)
+        return _ended(site, number, node, operand=operand)
 
-    def visit_Compare(self, node: ast.Compare) -> ast.AST:
-        if len(node.ops) > 1 or type(node.ops[0]) not in _OPERATORS:
+    def visit_Compare(self, node: ast.Compare) -> Any:
+        if not _is_operation(node):
             return self.generic_visit(node)
-        name = _OPERATORS[type(node.ops[0])]
-        return self._expression("operator", name, node, (node, "left"), (node, 0))
+        site = self._site("operator", _OPERATORS[type(node.ops[0])], node)
+        number, (left, right) = self._tap(site, node.left, node.comparators[0])
+        return _ended(site, number, node, left=left, comparators=[right])
+
+    def visit_IfExp(self, node: ast.IfExp) -> ast.expr:
+        test = self._test(node.test)
+        return changed(node, test=test, body=self.visit(node.body), orelse=self.visit(node.orelse))
 
     def visit_SetComp(self, node: ast.SetComp) -> ast.expr:
         return self._opaque(node)  # built in two halves, a set could iterate in another order
 
-    def visit_ListComp(self, node: ast.ListComp | ast.DictComp) -> ast.expr:
-        if self.depth >= DEEPEST_LOOP or _contains(node, ast.NamedExpr) or not _copyable(node):
-            return node
-        iterable, node.generators[0].iter = node.generators[0].iter, _name(ITERABLE, node)
-        number, reader = self._loop("comprehension", node)
-        plain = _copy(node)
-        plain.generators[0].iter = self._hook("rest", node, number)
-        self.depth += 1
-        self.generic_visit(node)
-        for generator in node.generators:
-            generator.ifs = [self._branch(test) for test in generator.ifs]
-        self.depth -= 1
-        node.generators[0].iter = self._head(number, iterable, reader)
-        return self._hook("join", node, number, node, plain)
+    def visit_ListComp(self, node: ast.ListComp | ast.DictComp) -> Any:
+        if self.depth >= DEEPEST_LOOP:
+            return self._left_alone(node)
+        first, *others = node.generators
+        iterable = self.visit(syntax.as_iterated(first.iter))
 
-    def visit_DictComp(self, node: ast.DictComp) -> ast.expr:
+        def over(items: ast.expr) -> ast.expr:
+            return changed(node, generators=[changed(first, iter=items), *others])
+
+        body = over(variable(ITERABLE, first.iter))
+        start = len(self.seen)
+        self.depth += 1
+        traced = self.generic_visit(body)
+        self.depth -= 1
+        own = {name for each in node.generators for name in syntax.mentions(each.target)}
+        self.seen[start:] = [name for name in self.seen[start:] if name not in own]
+        number, reader = self._loop("comprehension", body, start)
+        traced.generators[0].iter = hook("head", first.iter, number, iterable, reader)
+        return hook("join", node, number, traced, over(hook("rest", first.iter, number)))
+
+    def visit_DictComp(self, node: ast.DictComp) -> Any:
         return self.visit_ListComp(node)
+
+    def visit_comprehension(self, node: ast.comprehension) -> ast.comprehension:
+        tests = [self._test(test, branches=True) for test in node.ifs]
+        return changed(node, iter=self.visit(node.iter), ifs=tests)
 
     # Statements
 
-    def visit_Assign(self, node: ast.Assign) -> Any:
-        target = node.targets[0]
-        if len(node.targets) == 1 and isinstance(target, ast.Subscript):
-            accessor, owner = _accessor(target)
-            site = self._site("setitem", accessor, node)
-            return self._statement(site, node, (node, "value"), (owner, "value"), (target, "slice"))
-        if len(node.targets) == 1 and isinstance(target, ast.Attribute):
-            site = self._site("setattr", target.attr, node)
-            return self._statement(site, node, (node, "value"), (target, "value"))
-        node.value = self._bind(target, self.visit(node.value))
-        return node
+    def visit_Assign(self, node: ast.Assign) -> ast.stmt:
+        match node.targets:
+            case [ast.Subscript() as target]:
+                site = self._site("setitem", _accessor(target), node)
+                number, (value, owner, key) = self._tap(
+                    site, node.value, _owner(target), target.slice
+                )
+                stored: ast.expr = _subscript(target, owner, key)
+            case [ast.Attribute() as target]:
+                site = self._site("setattr", self._mangled(target.attr), node)
+                number, (value, owner) = self._tap(site, node.value, target.value)
+                stored = changed(target, value=owner)
+            case _:
+                return changed(node, value=self._bind(node.targets, node.value))
+        return _done(number, changed(node, targets=[stored], value=value))
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.stmt:
-        node.value = node.value and self._bind(node.target, self.visit(node.value))
-        return node
+        return changed(node, value=node.value and self._bind([node.target], node.value))
 
     def visit_AugAssign(self, node: ast.AugAssign) -> Any:
-        target = node.target
+        target, operator = node.target, _OPERATORS[type(node.op)]
         if isinstance(target, ast.Subscript):
-            accessor, owner = _accessor(target)
-            site = self._site("setitem", accessor, node)
-            site.operator = _OPERATORS[type(node.op)]
-            return self._statement(site, node, (owner, "value"), (target, "slice"), (node, "value"))
+            site = self._site("setitem", _accessor(target), node)
+            site.operator = operator
+            number, (owner, key, value) = self._tap(site, _owner(target), target.slice, node.value)
+            return _done(number, changed(node, target=_subscript(target, owner, key), value=value))
         if not isinstance(target, ast.Name):
             return self.generic_visit(node)
-        site = self._site("update", _OPERATORS[type(node.op)], node)
-        first = ast.copy_location(ast.Expr(_name(target.id, target)), node)
-        number = self._tap(site, [(first, "value", None), (node, "value", None)])
-        last = self._hook("done", node, number, _name(target.id, target))
-        first.value = self._hook("drop", node, first.value)
-        return _together(node, first, node, ast.copy_location(ast.Expr(last), node))
+        name = variable(target.id, target)
+        number, (before, value) = self._tap(self._site("update", operator, node), name, node.value)
+        return together(
+            node,
+            statement(hook("drop", node, before)),
+            changed(node, value=value),
+            statement(hook("done", node, number, name)),
+        )
 
     def visit_Delete(self, node: ast.Delete) -> Any:
-        target = node.targets[0]
-        if len(node.targets) > 1 or not isinstance(target, ast.Subscript):
-            return node
-        site = self._site("delitem", "", node)
-        return self._statement(site, node, (target, "value"), (target, "slice"))
+        match node.targets:
+            case [ast.Subscript() as target]:
+                site = self._site("delitem", "", node)
+                number, (owner, key) = self._tap(site, target.value, target.slice)
+                return _done(
+                    number, changed(node, targets=[changed(target, value=owner, slice=key)])
+                )
+        return self._left_alone(node)
 
     def visit_If(self, node: ast.If) -> ast.stmt:
-        self.generic_visit(node)
-        node.test = self._branch(node.test)
-        return node
+        test = self._test(node.test, branches=True)
+        return changed(node, test=test, body=self.block(node.body), orelse=self.block(node.orelse))
 
-    def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.AST:
-        node.body = [self._call("unwind", node.body[0]), *self.block(node.body)]
-        return node
+    def visit_Assert(self, node: ast.Assert) -> ast.stmt:
+        return changed(node, test=self._test(node.test), msg=node.msg and self.visit(node.msg))
+
+    def visit_match_case(self, node: ast.match_case) -> ast.match_case:
+        self._left_alone(node.pattern)
+        return changed(
+            node, guard=node.guard and self._test(node.guard), body=self.block(node.body)
+        )
+
+    def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.ExceptHandler:
+        self.seen += syntax.mentions(node.type) if node.type else []
+        return changed(node, body=[statement(hook("unwind", node.body[0])), *self.block(node.body)])
 
     def visit_With(self, node: ast.With) -> ast.stmt:
-        self.generic_visit(node)
-        return _together(node, node, self._call("unwind", node))  # it may swallow an error
+        """A context manager may swallow an error."""
+        return together(node, self.generic_visit(node), statement(hook("unwind", node)))
 
-    def visit_For(self, node: ast.For) -> ast.stmt:
-        if self.depth >= DEEPEST_LOOP or not _copyable(node):
-            return node
-        iterable, node.iter = node.iter, _name(ITERABLE, node.iter)
-        number, reader, plain = self._split(node)
-        plain.iter = self._hook("rest", iterable, number)
-        node.iter, node.orelse = self._head(number, iterable, reader), [plain]
-        return self._guarded(number, node, [node])
+    def visit_For(self, node: ast.For) -> Any:
+        if self.depth >= DEEPEST_LOOP:
+            return self._left_alone(node)
+        iterable = self.visit(syntax.as_iterated(node.iter))
+        start = len(self.seen)
+        self._left_alone(node.target)
+        body, orelse = self._bodies(node)
+        number, reader = self._loop("loop", changed(node, iter=variable(ITERABLE, node)), start)
+        plain = changed(node, iter=hook("rest", node.iter, number), orelse=orelse)
+        head = hook("head", node.iter, number, iterable, reader)
+        return _guarded(number, node, changed(node, iter=head, body=body, orelse=[plain]))
 
-    def visit_While(self, node: ast.While) -> ast.stmt:
-        if self.depth >= DEEPEST_LOOP or not _copyable(node):
-            return node
-        number, reader, plain = self._split(node)
-        warm = self._hook("warm", node.test, number)
-        node.test = ast.copy_location(ast.BoolOp(ast.And(), [warm, self.visit(node.test)]), warm)
-        cooled = ast.If(self._hook("rest", warm, number), [plain], _copy(plain).orelse)
-        node.orelse = [ast.copy_location(cooled, node)]
-        start = self._call("over", node, number, ast.Constant(None), reader)
-        return self._guarded(number, node, [start, node])
+    def visit_While(self, node: ast.While) -> Any:
+        if self.depth >= DEEPEST_LOOP:
+            return self._left_alone(node)
+        start = len(self.seen)
+        test = self._test(node.test)
+        body, orelse = self._bodies(node)
+        number, reader = self._loop("loop", node, start)
+        warm = at(node.test, ast.BoolOp(ast.And(), [hook("warm", node.test, number), test]))
+        plain = changed(node, orelse=orelse)
+        rest = at(node, ast.If(hook("cooled", node.test, number), [plain], orelse))
+        traced = changed(node, test=warm, body=body, orelse=[rest])
+        return _guarded(number, node, statement(hook("begin", node, number, reader)), traced)
 
     # Building blocks
 
-    def _site(self, kind: Kind, name: str, node: ast.expr | ast.stmt) -> Site:
-        site = Site(kind, name, self.script, node.lineno + self.offset)
-        site.names = _names(node)
-        return site
+    def _left_alone(self, node: ast.AST) -> ast.AST:
+        self.seen += syntax.mentions(node)
+        return node
 
-    def _tap(self, site: Site, slots: Sequence[tuple[Any, str | int, str | None]]) -> int:
-        """Route each operand, given as its parent node and its field or index, through a tap."""
-        site.keywords = tuple(keyword for *_, keyword in slots)
-        number = self.register(site)
-        for index, (parent, field, _) in enumerate(slots):
-            if isinstance(field, str):
-                operand = getattr(parent, field)
-                setattr(
-                    parent, field, self._hook("tap", operand, number, index, self.visit(operand))
-                )
-            else:
-                items = parent.args if isinstance(parent, ast.Call) else parent.comparators
-                operand = items[field]
-                items[field] = self._hook("tap", operand, number, index, self.visit(operand))
-        return number
+    def _site(self, kind: Kind, name: str, node: Located) -> Site:
+        return Site(kind, name, self.script, node.lineno + self.offset)
 
-    def _expression(
-        self, kind: Kind, name: str, node: ast.expr, *slots: tuple[ast.AST, str | int]
-    ) -> ast.expr:
-        site = self._site(kind, name, node)
-        if not site.names:
-            return node
-        return self._hook("end", node, self._tap(site, [(*slot, None) for slot in slots]), node)
+    def _mangled(self, name: str) -> str:
+        private = self.in_class and name.startswith("__") and not name.endswith("__")
+        return f"_{self.in_class}{name}" if private else name
 
-    def _statement(self, site: Site, node: ast.stmt, *slots: tuple[ast.AST, str]) -> ast.stmt:
-        number = self._tap(site, [(*slot, None) for slot in slots])
-        return _together(node, node, self._call("done", node, number, ast.Constant(None)))
+    def _names(self, start: int) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.seen[start:]))
 
-    def _bind(self, target: ast.expr, value: ast.expr) -> ast.expr:
-        site = self._site("bind", "", target)
-        parts = target.elts if isinstance(target, ast.Tuple | ast.List) else [target]
-        site.names = tuple(part.id if isinstance(part, ast.Name) else "" for part in parts)
-        site.name = "" if parts == [target] else "unpack"
-        return self._hook("bind", value, self.register(site), value)
+    def _tap(self, site: Site, *operands: ast.expr) -> tuple[int, list[ast.expr]]:
+        """The site's number, and its operands routed through taps."""
+        number, start = self.register(site), len(self.seen)
+        tapped = [hook("tap", o, number, i, self.visit(o)) for i, o in enumerate(operands)]
+        site.keywords, site.names = (None,) * len(operands), self._names(start)
+        return number, tapped
 
-    def _branch(self, test: ast.expr) -> ast.expr:
-        if isinstance(test, ast.BoolOp):
-            test.values = [self._branch(value) for value in test.values]
-        elif isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
-            test.operand = self._branch(test.operand)
-        elif not isinstance(test, ast.Constant):
+    def _bind(self, targets: Sequence[ast.expr], value: ast.expr) -> ast.expr:
+        bound: ast.expr = self.visit(value)
+        for target in targets:
+            self._left_alone(target)
+            site = self._site("bind", "", target)
+            parts = [target]
+            if isinstance(target, ast.Tuple | ast.List):
+                site.name, parts = "unpack", target.elts
+            site.names = tuple(part.id if isinstance(part, ast.Name) else "" for part in parts)
+            bound = hook("bind", value, self.register(site), bound)
+        return bound
+
+    def _test(self, test: ast.expr, branches: bool = False) -> Any:
+        """A condition. Python asks each of its parts for its truth once, and so must this."""
+        part = partial(self._test, branches=branches)
+        match test:
+            case ast.BoolOp():
+                return changed(test, values=[part(value) for value in test.values])
+            case ast.UnaryOp(ast.Not()):
+                return changed(test, operand=part(test.operand))
+            case ast.IfExp():
+                arms = {"body": part(test.body), "orelse": part(test.orelse)}
+                return changed(test, test=part(test.test), **arms)
+            case ast.Constant():
+                return test
+            case ast.Compare() if not _is_operation(test):
+                return self.generic_visit(test)
+        start = len(self.seen)
+        traced = self.visit(test)
+        if branches and (names := self._names(start)):
             site = self._site("operator", "if", test)
-            return self._hook("branch", test, self.register(site), test)
-        return test
+            site.names = names
+            traced = hook("branch", test, self.register(site), traced)
+        if not isinstance(test, ast.Compare):
+            return traced
+        # Tracebacks mark a comparison, but for any other test the whole statement.
+        truth = hook("truth", test, traced)
+        return at(test, ast.Compare(truth, [ast.Is()], [at(test, ast.Constant(True))]))
 
-    def _loop(self, kind: Kind, node: ast.expr | ast.stmt) -> tuple[int, ast.expr]:
-        """A loop's site, and a function whose closure shows its variables."""
-        site = self._site(kind, "", node)
-        site.names = tuple(name for name in site.names if name != ITERABLE)
-        site.writes = _writes(node) if kind == "loop" else ()
-        saved = pickle.dumps(node)
-        site.text = lambda: ast.unparse(pickle.loads(saved))
-        visible = [name for name in site.names if name not in ("super", "__class__")]
-        names = ast.Tuple([_name(name, node) for name in visible], ast.Load())
-        reader = ast.Lambda(ast.arguments([], [], None, [], [], None, []), names)
-        return self.register(site), ast.fix_missing_locations(ast.copy_location(reader, node))
-
-    def _split(self, node: Any) -> tuple[int, ast.expr, Any]:
-        """Instrument a loop's body, and return its site, its reader and its plain copy."""
-        number, reader = self._loop("loop", node)
-        plain = _copy(node)
+    def _bodies(self, node: ast.For | ast.While) -> tuple[list[ast.stmt], list[ast.stmt]]:
         self.depth += 1
-        node.body, plain.orelse = self.block(node.body), self.block(plain.orelse)
+        bodies = self.block(node.body), self.block(node.orelse)
         self.depth -= 1
-        return number, reader, plain
+        return bodies
 
-    def _head(self, number: int, iterable: ast.expr, reader: ast.expr) -> ast.expr:
-        over = self._hook("over", iterable, number, self.visit(iterable), reader)
-        return self._hook("head", iterable, number, self._hook("iter", iterable, over))
-
-    def _guarded(self, number: int, node: ast.stmt, body: list[ast.stmt]) -> ast.stmt:
-        return ast.copy_location(ast.Try(body, [], [], [self._call("leave", node, number)]), node)
+    def _loop(self, kind: Kind, node: Located, start: int) -> tuple[int, ast.expr]:
+        """The number of a loop's site, and the function that shows its variables."""
+        site = self._site(kind, "", node)
+        self.seen[start:] = [name for name in self._names(start) if name != ITERABLE]
+        site.names = self._names(start)
+        site.writes = syntax.writes(node) if kind == "loop" else ()
+        site.text = partial(ast.unparse, node)
+        return self.register(site), syntax.reader(site.names, node)
 
     def _opaque(self, node: ast.expr) -> ast.expr:
         """An expression that is not looked into: one operation on the variables that it reads."""
-        if _contains(node, ast.NamedExpr):
-            return node
-        number, reader = self._loop("opaque", node)
-        start = self._hook("over", node, number, ast.Constant(None), reader)
-        return self._hook("join", node, number, start, node)
-
-    def _call(self, name: str, at: ast.stmt, *arguments: ast.expr | int) -> ast.stmt:
-        return ast.copy_location(ast.Expr(self._hook(name, at, *arguments)), at)
-
-    @staticmethod
-    def _hook(name: str, at: ast.expr | ast.stmt, *arguments: ast.expr | int) -> ast.expr:
-        values = [ast.Constant(a) if isinstance(a, int) else a for a in arguments]
-        function = ast.Attribute(_name(HOOKS, at), name, ast.Load())
-        call = ast.Call(function, values, [])
-        for node in (function, call, *(v for v in values if not hasattr(v, "lineno"))):
-            ast.copy_location(node, at)
-        # Python reports a method call at the line where the method's name ends.
-        function.end_lineno, function.end_col_offset = at.lineno, at.col_offset + len(name)
-        return call
+        start = len(self.seen)
+        self._left_alone(node)
+        number, reader = self._loop("opaque", node, start)
+        return hook("join", node, number, hook("begin", node, number, reader), node)
 
 
-def _name(name: str, at: ast.AST) -> ast.Name:
-    return ast.copy_location(ast.Name(name, ast.Load()), at)
+def _ended(site: Site, number: int, node: ast.expr, **operands: Any) -> ast.expr:
+    """An operation on constants alone stays as it is, for the compiler to work out."""
+    return hook("end", node, number, changed(node, **operands)) if site.names else node
 
 
-def _together(at: ast.stmt, *statements: ast.stmt) -> ast.stmt:
-    """Several statements as one, since IPython runs each of a cell's in a frame of its own."""
-    always = ast.copy_location(ast.Constant(True), at)
-    return ast.copy_location(ast.If(always, list(statements), []), at)
+def _done(number: int, node: ast.stmt) -> ast.stmt:
+    return together(node, node, statement(hook("done", node, number, None)))
 
 
-def _copy(node: Node) -> Node:
-    copied: Node = pickle.loads(pickle.dumps(node))  # several times quicker than `deepcopy`
-    return copied
+def _guarded(number: int, node: ast.stmt, *body: ast.stmt) -> ast.stmt:
+    return at(node, ast.Try(list(body), [], [], [statement(hook("leave", node, number))]))
 
 
-def _contains(node: ast.AST, *kinds: type) -> bool:
-    return any(isinstance(part, kinds) for part in ast.walk(node))
+def _is_operation(node: ast.Compare) -> bool:
+    return len(node.ops) == 1 and type(node.ops[0]) in _OPERATORS
 
 
-def _iterates_async(node: ast.AST) -> bool:
-    return any(getattr(part, "is_async", False) for part in ast.walk(node))
+def _keyword(argument: ast.expr | ast.keyword) -> str | None:
+    if isinstance(argument, ast.keyword):
+        return argument.arg or "**"
+    return "*" if isinstance(argument, ast.Starred) else None
 
 
-def _copyable(node: ast.AST) -> bool:
-    """A second copy of a `global` is an error, and one of `x is 1` repeats a warning."""
-    return not any(
-        isinstance(part, ast.Global | ast.Nonlocal)
-        or (
-            isinstance(part, ast.Compare)
-            and isinstance(part.ops[0], ast.Is | ast.IsNot)
-            and type(getattr(part.comparators[0], "value", None)) in (int, float, str, bytes)
-        )
-        for part in ast.walk(node)
-    )
+def _accessor(node: ast.Subscript) -> str:
+    """`frame.loc[key]` is one operation on `frame`, whose accessor is "loc"."""
+    value = node.value
+    return value.attr if isinstance(value, ast.Attribute) and value.attr in ACCESSORS else ""
 
 
-def _accessor(node: ast.Subscript) -> tuple[str, ast.Subscript | ast.Attribute]:
-    """`frame.loc[key]` is one operation on `frame`. Returns "loc" and the node that holds it."""
-    if isinstance(node.value, ast.Attribute) and node.value.attr in ACCESSORS:
-        return node.value.attr, node.value
-    return "", node
+def _owner(node: ast.Subscript) -> ast.expr:
+    value = node.value
+    return value.value if isinstance(value, ast.Attribute) and _accessor(node) else value
 
 
-def _names(node: ast.AST) -> tuple[str, ...]:
-    return tuple({part.id: None for part in ast.walk(node) if isinstance(part, ast.Name)})
-
-
-def _writes(node: ast.AST) -> tuple[str, ...]:
-    """The variables that are assigned, assigned into, or sent a method as a statement."""
-    names = {}
-    for part in ast.walk(node):
-        if isinstance(part, ast.Expr) and isinstance(part.value, ast.Call):
-            part = part.value.func
-            if not isinstance(part, ast.Attribute):
-                continue
-        elif isinstance(getattr(part, "ctx", ast.Load()), ast.Load):
-            continue
-        while isinstance(part, ast.Attribute | ast.Subscript):
-            part = part.value
-        if isinstance(part, ast.Name):
-            names[part.id] = None
-    return tuple(names)
+def _subscript(node: ast.Subscript, owner: ast.expr, key: ast.expr) -> ast.Subscript:
+    value = changed(node.value, value=owner) if _accessor(node) else owner
+    return changed(node, value=value, slice=key)

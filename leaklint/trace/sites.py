@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
+from itertools import count
 from typing import Any, Literal, NamedTuple, Protocol
 
 Kind = Literal[
@@ -17,7 +19,7 @@ class Script:
     def __init__(
         self, source: str, cell_id: str = "", count: int | None = None, file: str | None = None
     ) -> None:
-        self.lines = source.splitlines()
+        self.lines = re.split(r"\r\n|\r|\n", source.rstrip("\r\n"))  # as Python counts them
         self.cell_id = cell_id
         self.count = count
         self.file = file
@@ -27,16 +29,8 @@ class Site:
     """An operation in the code. Its operands are listed in the order that Python evaluates them."""
 
     __slots__ = (
-        "keywords",
-        "kind",
-        "line",
-        "name",
-        "names",
-        "operator",
-        "script",
-        "text",
-        "writes",
-    )
+        "keywords", "kind", "line", "name", "names", "operator", "script", "text", "writes",
+    )  # fmt: skip
 
     def __init__(self, kind: Kind, name: str, script: Script, line: int) -> None:
         self.kind = kind
@@ -51,6 +45,26 @@ class Site:
 
 
 ITERABLE = "_leaklint_iterable"
+
+
+class Sites(dict[int, Site]):
+    """The sites of the code that can still run, by the number that is written into it."""
+
+    _numbers = count()
+
+    def adder(self, added: list[int]) -> Callable[[Site], int]:
+        """A function that gives each site its number, and lists that in `added`."""
+
+        def add(site: Site) -> int:
+            added.append(number := next(self._numbers))
+            self[number] = site
+            return number
+
+        return add
+
+    def forget(self, numbers: list[int]) -> None:
+        for number in numbers:
+            del self[number]
 
 
 class Place(NamedTuple):
@@ -126,3 +140,11 @@ class Observer(Protocol):
     def turn(self, loop: Loop, item: Any) -> None: ...
     def branch(self, loop: Loop, place: Place, test: Any) -> None: ...
     def leave(self, loop: Loop, result: Any) -> None: ...
+
+
+class Listener(Protocol):
+    """What the tracer tells when it cannot follow the code."""
+
+    def fault(self, error: Exception, place: Place) -> None: ...
+    def skipped(self, place: Place, reason: str) -> None: ...
+    def release(self, array: Any) -> None: ...

@@ -3,52 +3,57 @@
 from __future__ import annotations
 
 import ast
-import inspect
+import operator
 import sys
 import weakref
-from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import count
-from operator import itemgetter
-from types import FunctionType, MethodType, ModuleType, SimpleNamespace
+from itertools import chain
+from types import FunctionType, MethodType, SimpleNamespace, WrapperDescriptorType
 from typing import Any
 
+from leaklint.trace.compiling import UntraceableError, rewritten
+from leaklint.trace.lookup import in_classes, initialiser, static_attribute
+from leaklint.trace.quiet import OwnWarnings
 from leaklint.trace.rewrite import Rewriter
-from leaklint.trace.sites import Loop, Observer, Operation, Place, Script, Site
+from leaklint.trace.sites import Listener, Loop, Observer, Operation, Place, Script, Site, Sites
 from leaklint.trace.twins import Twins
+
+__all__ = ["Tracer", "static_attribute"]
 
 # How often one loop or function is traced in a cell, counted from the last fit.
 SHORT_LOOP, OPEN_LOOP, LONG_LOOP, CALLS = 256, 64, 8, 64
 DEEPEST_CALL = 12
-CALLS_BACK = frozenset({"pipe", "assign", "optimize"})  # methods that may be handed a twin
 
 
 class Tracer:
     """Tracks the operations under way, and reports them to the observer."""
 
-    iter = staticmethod(iter)  # called from the user's frame, so that its errors are the user's
+    truth = staticmethod(operator.truth)  # has no frame, so its errors are the user's
 
-    def __init__(self, observer: Observer, fault: Callable[[Exception, Place], None]) -> None:
+    def __init__(self, observer: Observer, listener: Listener) -> None:
         self.observer = observer
-        self._fault = fault
-        self._sites: dict[int, Site] = {}
-        self._numbers = count()
+        self._listener = listener
+        self._sites = Sites()
         self._of_cell: list[int] = []
-        self._twins = Twins(self._register, self._forget)
+        self._twins = Twins(self._sites)
         self._open: list[tuple[int, int, Operation]] = []  # frame, site number, operation
-        self._spent: Counter[object] = Counter()
-        self._progress: dict[object, int] = {}
+        self._spent: dict[object, tuple[int, int]] = {}  # the progress, and the turns since
+        self._resized: set[int] = set()
 
     def instrument(self, tree: ast.Module, script: Script, offset: int) -> ast.Module:
         """Rewrite a cell, whose tree starts `offset` lines into the script."""
-
-        def register(site: Site) -> int:
-            self._of_cell.append(self._register(site))
-            return self._of_cell[-1]
-
         self._twins.remember(tree, script, offset)
-        return ast.Module(Rewriter(script, offset, register).block(tree.body), tree.type_ignores)
+        body = []
+        for statement in tree.body:
+            rewriter = Rewriter(script, offset, self._sites.adder(self._of_cell))
+            try:
+                body.append(rewritten(statement, rewriter))
+            except UntraceableError as reason:
+                body.append(statement)
+                place = Place(Site("opaque", "", script, statement.lineno + offset))
+                self._listener.skipped(place, f"this statement {reason}, so it was not followed")
+        return ast.Module(body, tree.type_ignores)
 
     @property
     def current(self) -> Operation | None:
@@ -57,13 +62,14 @@ class Tracer:
 
     def finish(self) -> None:
         """Let go of everything from the cell that has ended."""
-        self._forget(self._of_cell)
-        for held in (self._of_cell, self._open, self._spent, self._progress):
+        self._sites.forget(self._of_cell)
+        for held in (self._of_cell, self._open, self._spent, self._resized):
             held.clear()
 
     # Operations
 
     def tap(self, number: int, index: int, operand: Any) -> Any:
+        """An operand has been evaluated. After the last one, the operation is about to run."""
         frame = id(sys._getframe(1))
         if index == 0:
             operation = Operation(self._sites[number], self._callers())
@@ -75,17 +81,14 @@ class Tracer:
         site = operation.site
         operation.operands.append(operand)
         try:
-            if site.kind in ("call", "method"):
-                operand = (
-                    self._callee(operation, operand)
-                    if index == 0
-                    else self._argument(operation, operand)
-                )
+            if index == 0 and site.kind in ("call", "method"):
+                operand = self._callee(operation, operand)
+            elif site.kind == "method" and _is_called_back(operation, index):
+                operand = self._twin(operation, operand) or operand
             if index == len(site.keywords) - 1:
-                self.observer.before(operation)
-                _loosen(operation)
+                self._start(operation)
         except Exception as error:
-            self._fault(error, operation.place)
+            self._listener.fault(error, operation.place)
         return operand
 
     def end(self, number: int, result: Any) -> Any:
@@ -104,51 +107,46 @@ class Tracer:
 
     def unwind(self) -> None:
         """Drop the operations that an error cut short, and with them their operands."""
-        frames, frame = set(), sys._getframe(1)
-        here = id(frame)
-        while frame := frame.f_back:  # type: ignore[assignment]
-            frames.add(id(frame))
+        frame = sys._getframe(1)
+        here, callers = id(frame), set()
+        while frame.f_back:
+            frame = frame.f_back
+            callers.add(id(frame))
         while self._open:
             owner, _, operation = self._open[-1]
-            if owner in frames or (owner == here and operation.site.kind == "loop"):
+            if owner in callers or (owner == here and operation.site.kind == "loop"):
                 break
-            self._open.pop()
+            self._close(None)
 
     # Loops
 
-    def over(self, number: int, iterable: Any, reader: Any) -> Any:
-        loop = Loop(self._sites[number], self._callers(), reader)
-        loop.operands.append(iterable)
-        self._open.append((id(sys._getframe(1)), number, loop))
-        self._tell(self.observer.enter, loop.place, loop)
-        return iterable
+    def begin(self, number: int, reader: Any) -> None:
+        """A `while` loop or an opaque expression starts."""
+        self._enter(id(sys._getframe(1)), number, None, reader)
 
-    def head(self, number: int, iterator: Iterator[Any]) -> Iterator[Any]:
-        """The first turns. Built from C iterators, so no frame of ours calls the user's."""
-        loop = self._loop(number)
-        iterable = loop.operands.pop()
-        sized = type(iterable).__module__.partition(".")[0] in ("builtins", "numpy", "pandas")
-        length = (
-            len(iterable)
-            if sized and hasattr(type(iterable), "__len__") and _fits(iterable)
-            else None
-        )
-        limit = OPEN_LOOP if length is None else SHORT_LOOP if length <= SHORT_LOOP else LONG_LOOP
+    def head(self, number: int, iterable: Any, reader: Any) -> Any:
+        """The first turns. Built from C iterators, so that no frame of ours calls the user's."""
+        loop = self._enter(id(sys._getframe(1)), number, iterable, reader)
+        if (iterator := _iterator(iterable)) is None:
+            return iterable  # for Python to raise its own error
         loop.iterator = iterator
-        allowed = iter(partial(self._warm, loop, limit, length), False)
-        return map(
-            partial(self._turn, loop), map(itemgetter(1), zip(allowed, iterator, strict=False))
-        )
+        length = _length(iterable)
+        limit = OPEN_LOOP if length is None else SHORT_LOOP if length <= SHORT_LOOP else LONG_LOOP
+        warm = iter(partial(self._warm, loop, limit, length), False)
+        return map(partial(self._turn, loop), warm, iterator)
+
+    def rest(self, number: int) -> Any:
+        """The turns that are left, for the plain copy."""
+        loop = self._loop(number)
+        iterator, loop.iterator = loop.iterator, ()
+        return iterator if loop.cooled else ()
 
     def warm(self, number: int) -> bool:
         """Whether a `while` loop's next turn is traced."""
-        loop = self._loop(number)
-        loop.iterator = True
-        return self._warm(loop, OPEN_LOOP, None)
+        return self._warm(self._loop(number), OPEN_LOOP, None)
 
-    def rest(self, number: int) -> Any:
-        loop = self._loop(number)
-        return loop.iterator if loop.cooled else ()
+    def cooled(self, number: int) -> bool:
+        return self._loop(number).cooled
 
     def branch(self, number: int, test: Any) -> Any:
         loop = next((op for *_, op in reversed(self._open) if isinstance(op, Loop)), None)
@@ -158,27 +156,23 @@ class Tracer:
         return test
 
     def join(self, number: int, head: Any, rest: Any) -> Any:
-        if isinstance(head, list):
-            head += rest
-        elif isinstance(head, dict):
-            head |= rest
-        result = rest if head is None else head
-        self._leave(id(sys._getframe(1)), number, result)
+        """The result of a comprehension from its two halves, or of an opaque expression."""
+        result = rest
+        if type(head) is list and rest:
+            rest[:0] = head
+        elif head is not None:
+            result = head
+            if rest:
+                head |= rest
+        if self._find(id(sys._getframe(1)), number):
+            self._close(result)
         return result
 
     def leave(self, number: int) -> None:
-        self._leave(id(sys._getframe(1)), number, None)
+        if self._find(id(sys._getframe(1)), number):
+            self._close(None)
 
     # Bookkeeping
-
-    def _register(self, site: Site) -> int:
-        number = next(self._numbers)
-        self._sites[number] = site
-        return number
-
-    def _forget(self, numbers: list[int]) -> None:
-        for number in numbers:
-            self._sites.pop(number, None)
 
     def _callers(self) -> tuple[Site, ...]:
         if not self._open:
@@ -189,10 +183,10 @@ class Tracer:
 
     def _find(self, frame: int, number: int) -> Operation | None:
         """The operation under way at this site. Any above it were cut short by an error."""
-        for depth in range(len(self._open) - 1, -1, -1):
-            owner, site, operation = self._open[depth]
+        for owner, site, operation in reversed(self._open):
             if site == number and owner == frame:
-                del self._open[depth + 1 :]
+                while self._open[-1][2] is not operation:
+                    self._close(None)
                 return operation
         return None
 
@@ -200,6 +194,30 @@ class Tracer:
         loop = self._find(id(sys._getframe(2)), number)
         assert isinstance(loop, Loop)
         return loop
+
+    def _start(self, operation: Operation) -> None:
+        site, operands = operation.site, operation.operands
+        if site.name == "resize" and site.kind == "method" and self._release(operands[0]):
+            self._open.pop()
+            return
+        self._tell(self.observer.before, operation.place, operation)
+        # pandas counts references to the object that changes, to warn of chained assignment.
+        if site.kind == "setitem":
+            index = 0 if site.operator else 1
+        elif site.kind == "method" and ("inplace" in site.keywords or site.name == "update"):
+            index = 0
+        else:
+            return
+        if type(operands[index]).__weakrefoffset__:
+            operands[index] = weakref.ref(operands[index])
+
+    def _release(self, thing: Any) -> bool:
+        """NumPy will not resize an array in place while anything refers to it, even weakly."""
+        if type(thing).__module__ != "numpy":
+            return False
+        self._resized.add(id(thing))
+        self._listener.release(thing)
+        return True
 
     def _end(self, frame: int, number: int, result: Any) -> Any:
         if (operation := self._find(frame, number)) is None:
@@ -210,32 +228,47 @@ class Tracer:
         self._tell(self.observer.after, operation.place, operation, result)
         return result
 
-    def _leave(self, frame: int, number: int, result: Any) -> None:
-        if isinstance(loop := self._find(frame, number), Loop):
-            self._open.pop()
-            self._tell(self.observer.leave, loop.place, loop, result)
-            loop.iterator = loop.reader = loop.note = None
+    def _enter(self, frame: int, number: int, iterable: Any, reader: Any) -> Loop:
+        loop = Loop(self._sites[number], self._callers(), reader)
+        self._open.append((frame, number, loop))
+        loop.operands.append(iterable)
+        self._tell(self.observer.enter, loop.place, loop)
+        loop.operands.clear()
+        return loop
 
-    def _turn(self, loop: Loop, item: Any) -> Any:
+    def _close(self, result: Any) -> None:
+        """Drop the innermost operation. The observer hears of the end of every loop."""
+        if isinstance(loop := self._open.pop()[2], Loop):
+            loop.iterator = ()
+            self._tell(self.observer.leave, loop.place, loop, result)
+            loop.reader = loop.note = None
+
+    def _turn(self, loop: Loop, _: bool, item: Any) -> Any:
         self._tell(self.observer.turn, loop.place, loop, item)
         return item
 
     def _warm(self, loop: Loop, limit: int, length: int | None) -> bool:
         loop.cooled = loop.turns != length and not self._allows(loop.site, limit)
         loop.turns += not loop.cooled
+        if loop.cooled and self._resized:
+            for thing in loop.variables().values():
+                if id(thing) in self._resized:
+                    self._release(thing)
         return not loop.cooled
 
     def _allows(self, what: object, limit: int) -> bool:
-        if self._progress.get(what) != self.observer.progress:
-            self._progress[what], self._spent[what] = self.observer.progress, 0
-        self._spent[what] += 1
-        return self._spent[what] <= limit
+        progress = self.observer.progress
+        since, spent = self._spent.get(what, (progress, 0))
+        spent = spent + 1 if since == progress else 1
+        self._spent[what] = progress, spent
+        return spent <= limit
 
     def _tell(self, hook: Callable[..., None], place: Place, *arguments: Any) -> None:
         try:
-            hook(*arguments)
+            with OwnWarnings():
+                hook(*arguments)
         except Exception as error:
-            self._fault(error, place)
+            self._listener.fault(error, place)
 
     # Twins
 
@@ -243,6 +276,9 @@ class Tracer:
         if type(function) is MethodType:
             twin = self._twin(operation, function.__func__)
             return twin and MethodType(twin, function.__self__)
+        if type(function) is partial:
+            twin = self._twin(operation, function.func)
+            return twin and partial(twin, *function.args, **function.keywords)
         if len(operation.callers) >= DEEPEST_CALL or (twin := self._twins.of(function)) is None:
             return None
         if not self._allows(id(function.__code__), CALLS):
@@ -254,64 +290,54 @@ class Tracer:
         """What to call in place of the user's function, or to look the user's method up on."""
         name = operation.site.name
         function = static_attribute(operand, name) if name else operand
-        if _plainly_built(function) and (init := self._twin(operation, function.__init__)):
+        if type(function) in (FunctionType, MethodType, partial):
+            twin = self._twin(operation, function)
+        elif twin := self._twin(operation, initialiser(function)):
             operation.instance = object.__new__(function)
-            twin = MethodType(init, operation.instance)
-        elif (twin := self._twin(operation, function)) is None:
+            twin = MethodType(twin, operation.instance)
+        elif not hasattr(type(function), "__get__"):
+            twin = self._twin(operation, in_classes(type(function).__mro__, "__call__"))
+            twin = twin and MethodType(twin, function)
+        if twin is None:
             return operand
         return SimpleNamespace(**{name: twin}) if name else twin
 
-    def _argument(self, operation: Operation, operand: Any) -> Any:
-        site = operation.site
-        library = type(operation.operands[0]).__module__.partition(".")[0]
-        if site.name in CALLS_BACK and library in ("pandas", "polars", "optuna"):
-            threaded = "n_jobs" in site.keywords or "**" in site.keywords
-            return (not threaded and self._twin(operation, operand)) or operand
-        return operand
 
-
-def static_attribute(owner: Any, name: str) -> Any:
-    """An attribute, bound if it is a method, found without running a property or `__getattr__`."""
-    if isinstance(owner, ModuleType):
-        return vars(owner).get(name)
-    if type(owner) is super:
-        return None
-    kind = owner if isinstance(owner, type) else type(owner)
-    if kind.__module__.startswith(("builtins", "numpy", "pandas")):
-        return getattr(kind, name, None)
-    found = inspect.getattr_static(owner, name, None)
-    in_class = isinstance(owner, type) or name not in getattr(owner, "__dict__", ())
-    if in_class and isinstance(found, FunctionType | staticmethod | classmethod):
-        return found.__get__(None if isinstance(owner, type) else owner, kind)
-    return found
-
-
-def _plainly_built(kind: Any) -> bool:
-    """Whether calling this class does no more than run `__init__` on a bare object."""
-    return (
-        isinstance(kind, type)
-        and type(kind).__call__ is type.__call__
-        and kind.__new__ is object.__new__  # type: ignore[comparison-overlap]
-        and not hasattr(kind, "__del__")
-        and not inspect.isabstract(kind)
-    )
-
-
-def _fits(iterable: Any) -> bool:
-    """`len` overflows on a long enough range."""
-    return type(iterable) is not range or not iterable[sys.maxsize - 1 :]
-
-
-def _loosen(operation: Operation) -> None:
-    """Hold a changing object weakly: pandas counts references to warn of chained assignment."""
+def _is_called_back(operation: Operation, index: int) -> bool:
+    """Whether a library calls this argument at once and in this thread, so a twin will do."""
     site = operation.site
-    if site.kind == "setitem":
-        index = 0 if site.operator else 1
-    elif site.kind == "method" and (
-        "inplace" in site.keywords or site.name in ("update", "resize")
-    ):
-        index = 0
-    else:
-        return
-    if type(operation.operands[index]).__weakrefoffset__:
-        operation.operands[index] = weakref.ref(operation.operands[index])
+    if site.name not in ("pipe", "assign", "optimize"):
+        return False
+    library = type(operation.operands[0]).__module__.partition(".")[0]
+    if site.name == "optimize":
+        threaded = site.keywords.count(None) > 4 or not {"n_jobs", "*", "**"}.isdisjoint(
+            site.keywords
+        )
+        return library == "optuna" and index == 1 and not threaded
+    first = index == 1 and site.keywords[1] is None
+    return library in ("pandas", "polars") and (first or site.name == "assign")
+
+
+def _iterator(iterable: Any) -> Iterator[Any] | None:
+    """An iterator that can be looped over twice, although `__iter__` runs only once."""
+    classes = type(iterable).__mro__
+    method = in_classes(classes, "__iter__")
+    if method is not None and type(method) is not WrapperDescriptorType:
+        return chain(iterable)
+    try:
+        iterator: Iterator[Any] = iter(iterable)
+    except Exception:
+        return None
+    return iterator
+
+
+def _length(iterable: Any) -> int | None:
+    """The length, where asking for it has no cost and no effect."""
+    kind = type(iterable)
+    built_in = type(in_classes(kind.__mro__, "__len__")) is WrapperDescriptorType
+    if built_in or (kind.__module__.startswith("pandas") and hasattr(kind, "shape")):
+        try:
+            return len(iterable)
+        except (OverflowError, TypeError, ValueError):
+            pass
+    return None

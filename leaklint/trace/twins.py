@@ -8,135 +8,160 @@ from __future__ import annotations
 import __future__
 
 import ast
-import inspect
-import linecache
-import pickle
 import sys
 import sysconfig
-import warnings
+import tokenize
 import weakref
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections.abc import Iterator
+from functools import cache, lru_cache
 from pathlib import Path
 from types import CodeType, FunctionType
+from typing import NamedTuple
 
+from leaklint.trace.compiling import codes_in, compiled, obstacle
+from leaklint.trace.quiet import OwnWarnings
 from leaklint.trace.rewrite import Rewriter
-from leaklint.trace.sites import Script, Site
+from leaklint.trace.sites import Script, Sites
 
-_SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-_Source = tuple[bytes, Script, int]  # a pickled module, its script, and the line offset
+VERSIONS = 8  # of the functions that share a name and a line, in different cells or runs
+Key = tuple[str, int]  # a function's name and first line
+
+
+class Definition(NamedTuple):
+    node: ast.FunctionDef
+    context: list[ast.stmt]  # what must be compiled for its code to come out the same
+    script: Script
+    offset: int
 
 
 class Twins:
-    def __init__(
-        self, register: Callable[[Site], int], forget: Callable[[list[int]], None]
-    ) -> None:
-        self._register = register
-        self._forget = forget
-        self._defined: dict[tuple[str, int], list[_Source]] = {}
-        self._codes: dict[int, CodeType | None] = {}
+    def __init__(self, sites: Sites) -> None:
+        self._sites = sites
+        self._defined: dict[Key, list[Definition]] = {}
+        self._codes: dict[int, tuple[weakref.ref[CodeType], CodeType | None]] = {}
 
     def remember(self, tree: ast.Module, script: Script, offset: int) -> None:
         """Keep the source of a cell's functions. IPython compiles each statement on its own."""
         for statement in tree.body:
-            if keys := [_key(node) for node in ast.walk(statement) if _is_function(node)]:
-                source = (pickle.dumps(ast.Module([statement], [])), script, offset)
-                for key in keys:
-                    self._defined[key] = [source, *self._defined.get(key, [])[:7]]
+            for key, node in _functions(statement):
+                earlier = self._defined.get(key, [])[: VERSIONS - 1]
+                self._defined[key] = [Definition(node, [statement], script, offset), *earlier]
 
     def of(self, function: object) -> FunctionType | None:
         """The twin of a function from the notebook or a local module."""
-        if type(function) is not FunctionType:
+        if type(function) is not FunctionType or not is_local(function.__code__.co_filename):
             return None
-        original = function.__code__
-        if id(original) not in self._codes:
-            numbers: list[int] = []
-            self._codes[id(original)] = self._compile(original, numbers)
-            weakref.finalize(
-                original, _drop, weakref.ref(self), id(original), numbers
-            ).atexit = False
-        if (code := self._codes[id(original)]) is None:
+        original, key = function.__code__, id(function.__code__)
+        if key not in self._codes:
+            alive = weakref.ref(original, lambda _: self._codes.pop(key))
+            self._codes[key] = alive, self._twin_code(original)
+        if (code := self._codes[key][1]) is None:
             return None
-        twin = FunctionType(
-            code,
-            function.__globals__,
-            function.__name__,
-            function.__defaults__,
-            function.__closure__,
-        )
+        scope, name = function.__globals__, function.__name__
+        twin = FunctionType(code, scope, name, function.__defaults__, function.__closure__)
         twin.__kwdefaults__, twin.__qualname__ = function.__kwdefaults__, function.__qualname__
         return twin
 
-    def _compile(self, original: CodeType, numbers: list[int]) -> CodeType | None:
-        def register(site: Site) -> int:
-            numbers.append(self._register(site))
-            return numbers[-1]
-
-        if original.co_flags & _SUSPENDS:
+    def _twin_code(self, original: CodeType) -> CodeType | None:
+        if obstacle(original):
             return None
-        key = (original.co_name, original.co_firstlineno)
-        for tree, script, offset in self._sources(original):
-            if _code_in(tree, original) != original:
-                continue
-            for node in ast.walk(tree):
-                if isinstance(node, ast.FunctionDef) and _key(node) == key:
-                    node.body = Rewriter(script, offset, register).block(node.body)
-                    twin = _code_in(tree, original)
-                    return twin if twin and twin.co_freevars == original.co_freevars else None
+        for definition in self._definitions(original):
+            if _code_like(original, definition) == original:
+                return self._instrument(original, definition)
         return None
 
-    def _sources(self, code: CodeType) -> Iterator[tuple[ast.Module, Script, int]]:
-        for saved, script, offset in self._defined.get((code.co_name, code.co_firstlineno), ()):
-            yield pickle.loads(saved), script, offset
-        if is_local(code.co_filename) and Path(code.co_filename).is_file():
-            linecache.checkcache(code.co_filename)
-            source = "".join(linecache.getlines(code.co_filename))
-            with warnings.catch_warnings(action="ignore"):
-                try:
-                    tree = ast.parse(source)
-                except SyntaxError:  # edited since it was imported
-                    return
-            yield tree, Script(source, file=Path(code.co_filename).name), 0
+    def _definitions(self, code: CodeType) -> Iterator[Definition]:
+        key = code.co_name, code.co_firstlineno
+        yield from self._defined.get(key, ())
+        try:
+            with tokenize.open(code.co_filename) as file:
+                in_file = _module(file.read(), Path(code.co_filename).name)
+        except (OSError, SyntaxError, ValueError):  # it is no file, or has been edited since
+            return
+        if key in in_file:
+            yield in_file[key]
+
+    def _instrument(self, original: CodeType, definition: Definition) -> CodeType | None:
+        node, _, script, offset = definition
+        if node.name == "__init__" and _returns_something(node):
+            return None  # Python objects to that only when it calls `__init__` itself
+        numbers: list[int] = []
+        rewriter = Rewriter(script, offset, self._sites.adder(numbers), _class_of(original))
+        body = node.body
+        try:
+            node.body = rewriter.block(body)
+            twin = _code_like(original, definition)
+        except RecursionError:
+            twin = None
+        finally:
+            node.body = body
+        if twin is None or twin.co_freevars != original.co_freevars:
+            self._sites.forget(numbers)
+            return None
+        weakref.finalize(twin, self._sites.forget, numbers).atexit = False
+        return twin
 
 
 @cache
 def is_local(filename: str) -> bool:
     """Whether code from this file is the user's own, rather than a library's."""
-    libraries = (
-        sysconfig.get_path("stdlib"),
-        sys.base_prefix + "/lib",
-        str(Path(__file__).parents[1]) + "/",
-    )
+    own = str(Path(__file__).parents[1] / "_")[:-1]
+    libraries = (sysconfig.get_path("stdlib"), sys.base_prefix + "/lib", own, "<frozen")
     installed = "site-packages" in filename or "dist-packages" in filename
-    return not (installed or filename.startswith((*libraries, "<frozen")))
+    return not (installed or filename.startswith(libraries))
 
 
-def _drop(owner: weakref.ref[Twins], key: int, numbers: list[int]) -> None:
-    if twins := owner():
-        twins._codes.pop(key, None)
-        twins._forget(numbers)
+@lru_cache(16)
+def _module(source: str, name: str) -> dict[Key, Definition]:
+    with OwnWarnings():
+        tree = ast.parse(source)
+    # A call compiles differently if its receiver is a name that the module imports.
+    imports: list[ast.stmt] = [
+        node
+        for node in _statements(tree, into_scopes=False)
+        if isinstance(node, ast.Import | ast.ImportFrom)
+    ]
+    script = Script(source, file=name)
+    return {
+        key: Definition(node, [*imports, statement], script, 0)
+        for statement in tree.body
+        for key, node in _functions(statement)
+    }
 
 
-def _is_function(node: ast.AST) -> bool:
-    return isinstance(node, ast.FunctionDef)
+def _statements(node: ast.AST, into_scopes: bool = True) -> Iterator[ast.AST]:
+    waiting = [node]
+    while waiting:
+        yield (part := waiting.pop())
+        if into_scopes or not isinstance(part, ast.FunctionDef | ast.ClassDef):
+            waiting += [c for c in ast.iter_child_nodes(part) if not isinstance(c, ast.expr)][::-1]
 
 
-def _key(node: ast.AST) -> tuple[str, int]:
-    assert isinstance(node, ast.FunctionDef)
-    return node.name, (node.decorator_list[0] if node.decorator_list else node).lineno
+def _functions(statement: ast.stmt) -> Iterator[tuple[Key, ast.FunctionDef]]:
+    for node in _statements(statement):
+        if isinstance(node, ast.FunctionDef):
+            first = node.decorator_list[0] if node.decorator_list else node
+            yield (node.name, first.lineno), node
 
 
-def _code_in(tree: ast.Module, like: CodeType) -> CodeType | None:
-    """Compile the tree, and find the function that stands where `like` does."""
-    flags = like.co_flags & __future__.annotations.compiler_flag | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            codes = [compile(tree, like.co_filename, "exec", flags, dont_inherit=True)]
-        except SyntaxError:  # instrumented, it nests more blocks than Python allows
-            return None
-    for code in codes:
-        if (code.co_qualname, code.co_firstlineno) == (like.co_qualname, like.co_firstlineno):
-            found: CodeType = code
-            return found
-        codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-    return None
+def _returns_something(function: ast.FunctionDef) -> bool:
+    parts = (part for each in function.body for part in _statements(each, into_scopes=False))
+    return any(isinstance(part, ast.Return) and part.value for part in parts)
+
+
+def _class_of(code: CodeType) -> str:
+    """The innermost class around a function, whose name its private attributes carry."""
+    scopes = code.co_qualname.replace(".<locals>", "()").split(".")[:-1]
+    return next((scope for scope in reversed(scopes) if not scope.endswith("()")), "")
+
+
+def _code_like(like: CodeType, definition: Definition) -> CodeType | None:
+    """Compile a definition, and find the function that stands where `like` does."""
+    flags = like.co_flags & __future__.annotations.compiler_flag
+    try:
+        with OwnWarnings():
+            module = compiled(definition.context, like.co_filename, flags)
+    except SyntaxError:  # such as more nested blocks than Python allows, once instrumented
+        return None
+    where = like.co_qualname, like.co_firstlineno
+    return next((c for c in codes_in(module) if (c.co_qualname, c.co_firstlineno) == where), None)
