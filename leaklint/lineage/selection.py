@@ -91,7 +91,15 @@ def pin(
 
 def choose(call: Call, table: Value, positions: Positions, result: Any = None) -> Value:
     result = call.result if result is None else result
-    return pin(call, table, result, chosen_rows(call, table, positions), positions)
+    rows = chosen_rows(call, table, positions)
+    if is_summary(table):
+        return call.emit(result, rows, table.columns)
+    return pin(call, table, result, rows, positions)
+
+
+def is_summary(table: Value | None) -> bool:
+    """Its rows are groups. Which of them come first, or pass a bar, a refit may change."""
+    return bool(table and table.rows and all(source.parent for source in table.rows.of))
 
 
 def select(call: Call, table: Value, positions: Any, picked: Any, keys: tuple[Any, Any]) -> None:
@@ -153,6 +161,8 @@ def fix_row_key(call: Call) -> None:
     frozen, live = call.frozen(1), call.arg(1)
     paired = type(live) is tuple and len(live) > 1
     key = live[0] if paired else live
+    if is_summary(call.value(0)):
+        return
     if any(values_in(frozen[0] if paired and type(frozen) is tuple else frozen)):
         kept = tables.copy_of(key) if tables.kind_of(key) else key
         call.replace(1, "", (kept, *frozen[1:]) if paired and type(frozen) is tuple else kept)

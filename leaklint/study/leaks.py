@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from leaklint.lineage.actions import take
 from leaklint.lineage.events import Comparison
 from leaklint.lineage.marks import (
     NONE,
@@ -21,7 +22,7 @@ from leaklint.lineage.marks import (
     only,
     origins,
 )
-from leaklint.lineage.rows import Origin, Resampling, Rows
+from leaklint.lineage.rows import Mask, Origin, Resampling, Rows
 from leaklint.lineage.values import Step, ancestry
 from leaklint.results import Location
 from leaklint.study.evaluation import Locations, Positions
@@ -117,13 +118,21 @@ def _looks_elsewhere(marks: Marks) -> bool:
     return any("fill" not in window.name for window in only(marks, Windowed))
 
 
+def _predicted_by(model: Predicted, rows: Rows) -> Mask:
+    """Copies of a row look alike, so the fold's own positions are used where they are known."""
+    step = model.features.step
+    if step.action is take and step.args[0].rows.same(rows):
+        return np.isin(np.arange(rows.size), step.args[1])
+    return rows.among(model.rows)
+
+
 def parts_of(comparison: Comparison) -> list[Part]:
     rows, models = comparison.rows, comparison.models
     if len(models) == 1:
         return [Part(comparison, models, rows)]
     parts: dict[bytes, Part] = {}
     for model in models:
-        mask = rows.among(model.rows)
+        mask = _predicted_by(model, rows)
         if mask.any():
             test = rows.where(mask).alike()
             test.held_out = model.rows.held_out or rows.held_out
@@ -155,7 +164,7 @@ class Learning:
             labels, averages_labels = part.reads_labels(mark), part.reads_labels(mark, keys=False)
             if (mark.rows, averages_labels) not in judged:
                 judged.add((mark.rows, averages_labels))
-                count = _held_out_seen(part, mark, averages_labels)
+                count = _held_out_seen(part, mark, labels)
                 seen[mark.rows] = max(count, seen.get(mark.rows, 0))
             self.marks[mark] = None
             self.uses_labels |= labels
@@ -231,7 +240,7 @@ def _drop_second_entries(ordered: Sequence[Learning]) -> None:
         }
 
 
-def _held_out_seen(part: Part, mark: Learned, averages_labels: bool) -> int:
+def _held_out_seen(part: Part, mark: Learned, uses_labels: bool) -> int:
     """How many held-out rows a statistic learned from, in a way that could reach other rows."""
     seen = int(part.unseen.within(mark.rows).sum())
     if not seen or mark.groups is None:
@@ -240,7 +249,7 @@ def _held_out_seen(part: Part, mark: Learned, averages_labels: bool) -> int:
         s.parent and s.parent[0].size <= mark.rows.size and s.size == mark.groups.max() + 1
         for s in part.test.of
     )
-    if averages_labels and not summarised:
+    if uses_labels and not summarised:
         return seen
     # A group that lies wholly on one side learns from its own rows alone, as it would in use.
     held, trained = (mark.groups[mark.rows.within(side)] for side in (part.unseen, part.train))
