@@ -9,7 +9,7 @@ WIDTH = 24
 
 
 def measure_with_progress(session: Session) -> None:
-    handle = display(_bar(0, 1), raw=True, display_id=True)
+    handle = display(_bar(0, 1), raw=True, display_id=True)  # type: ignore[no-untyped-call]
 
     def show(done: int, total: int) -> None:
         handle.update(_bar(done, total), raw=True)

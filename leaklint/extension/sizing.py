@@ -44,7 +44,7 @@ class Tracked:
 
     def hold(self) -> None:
         """Sizes wait for the slow checks, whose findings bear on the score with all mended."""
-        self.entry.sizes = {hit: RUNNING for hit in self.causes()}
+        self.entry.sizes = dict.fromkeys(self.causes(), RUNNING)
 
     @property
     def patients(self) -> Positions | None:

@@ -26,7 +26,7 @@ from leaklint.measure.widening import steps_since, tables_in
 from leaklint.study import remedies
 from leaklint.study.evaluation import Positions, Scored
 from leaklint.study.leaks import Learning, Part
-from leaklint.study.ledger import LEDGER_CHOICE
+from leaklint.study.choices import LEDGER_CHOICE
 from leaklint.study.taped import Taped
 
 BLENDED = "that input is blended with the others before the model"
@@ -109,7 +109,7 @@ def change_of(taped: Taped, trial: Trial, wanted: Sequence[remedies.Remedy]) -> 
     if change.splits_anew:
         _prepare_split(change, taped, trial)
     scored = {fold.predicted.step.key for fold in trial.folds}
-    for keys in filter(None, (change.refit, change.reuse, change.cross_fit)):
+    for keys in filter(None, ({*change.refit}, {*change.reuse}, change.cross_fit)):
         if scored.isdisjoint(trial.downstream(keys)) and not change.splits_anew:
             raise Unmeasurable("the way from this step to the score cannot be run again")
     return change
@@ -204,6 +204,10 @@ def _learner(taped: Taped, learning: Learning) -> Learner:
     def is_one_class(value: Value) -> bool:
         return value.rows is not None and any(each <= value.rows.chosen_by for each in part.labels)
 
+    def is_of_labels(value: Value) -> bool:
+        is_column = len(value.columns.own) <= 1
+        return is_column and any(each <= origins(value.marks) for each in part.labels)
+
     entries = [entry for entry in learning.entries if not _picks_columns(entry)]
     tested = origins(NONE.union(*(model.features.marks for model in part.models)))
     reads_own = bool(entries) and any(labels <= tested for labels in part.labels)
@@ -211,7 +215,8 @@ def _learner(taped: Taped, learning: Learning) -> Learner:
         reads_own &= not any(isinstance(each, actions.Callback) for each in step.args)
         if learning.by_class:
             return Learner(True, True)
-    applied = reads_own or any(is_one_class(v) for entry in entries for v in entry.inputs)
+    beside = [value for entry in entries for value in tables_in(entry)]
+    applied = reads_own or any(is_one_class(value) or is_of_labels(value) for value in beside)
     if learning.by_class and applied and not isinstance(step.action, actions.Block):
         return Learner(True, True, frozenset(steps_since(tables_in(step), is_one_class)))
     if reads_own and not taped.base.label_is_derived and taped.base.label_columns:

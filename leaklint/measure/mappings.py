@@ -32,6 +32,7 @@ class Layout:
     groups: Positions | None = None
     counts: bool = False  # a group that training lacks gets zero
     labelled: bool = False  # the values may be labels, which a held-out row must not look up
+    apart: bool = False  # the step ran on each side by itself, rather than on all rows
 
 
 def like(frame: Any, original: Any) -> Any:
@@ -51,6 +52,7 @@ def like(frame: Any, original: Any) -> Any:
 def all_groups(mend: Summarise, learned: Any, full: Any, layout: Layout) -> Any:
     """A summary of the training rows that has a row for every group, as the full one has."""
     result, part = tables.as_frame(full).copy(), tables.as_frame(learned)
+    weights: Any
     if layout.groups is None:  # one summary stands for all
         present, weights = np.arange(len(result)), np.ones(len(result))
         part = part.iloc[np.zeros(len(result), int)]
@@ -108,8 +110,8 @@ def _column(inputs: Any, own: int | None, learned: Any, full: Any, layout: Layou
     kept = layout.kept
     if own is not None and _is_fill(source := inputs.iloc[:, own], full):
         return _filled(source, learned, full, layout)
-    if layout.groups is None and _same(learned, full[kept]):  # held-out rows had no say
-        return full.array
+    if layout.groups is None and not layout.apart and _same(learned, full[kept]):
+        return full.array  # the held-out rows had no say
     if isinstance(learned.dtype, pd.CategoricalDtype):
         numbers = learned.cat.codes.astype(float).replace(-1, np.nan), full.cat.codes
         codes = _numbers(inputs, own, *numbers, layout).round()

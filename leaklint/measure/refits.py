@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -35,15 +35,18 @@ class Learner:
     by_class: bool = False
     since: frozenset[int] = frozenset()  # the steps from picking one class's rows up to this one
 
+    @property
+    def of_labels(self) -> bool:
+        """Whether the labels are among its values, rather than what it groups by."""
+        return self.labelled and not self.by_class
+
 
 def rows_in(train: Rows, test: Rows) -> Keep:
     """Keep the training rows. A table that has nothing to do with either side stays whole."""
 
     def keep(rows: Rows) -> Mask:
-        if rows.of.keys().isdisjoint(train.of):
-            kept = rows.within(train)
-        else:
-            kept = rows.among(train)
+        is_summary = rows.of.keys().isdisjoint(train.of)
+        kept = rows.within(train) if is_summary else rows.among(train)
         return kept if kept.any() or rows.within(test).any() else ~kept
 
     return keep
@@ -65,9 +68,9 @@ def refit(keep: Keep, learner: Learner, replay: Replay, step: Step) -> Any:
     if learner.since:
         raise Unmeasurable("each class is transformed apart, by a step that cannot be pooled")
     if isinstance(step.mend, Stitch):
-        return _stitched(step, *learned, table, kept)
+        return _stitched(step, learned[0], learned[1], table, kept)
     groups = None if learner.by_class else _groups(table, step.mend)
-    layout = Layout(kept, groups, step.mend.counts, learner.labelled and not learner.by_class)
+    layout = Layout(kept, groups, step.mend.counts, learner.of_labels)
     if isinstance(step.mend, Summarise):
         return all_groups(step.mend, learned, replay.unmended(step), layout)
     return extended(ungrouped(table), learned, replay.unmended(step), layout)
@@ -169,9 +172,9 @@ def reuse(counterpart: Step, learner: Learner, replay: Replay, step: Step) -> An
     trained, own = replay(tables_in(counterpart)[0]), replay.unmended(step)
     both = tables.stack([ungrouped(trained), ungrouped(given)])
     kept = np.arange(tables.shape_of(both)[0]) < tables.shape_of(learned)[0]
-    layout = Layout(kept, None, step.mend.counts, learner.labelled and not learner.by_class)
-    if step.mend.groups is not None and not learner.by_class:
-        layout = replace(layout, groups=_shared_groups(trained, given))
+    is_grouped = step.mend.groups is not None and not learner.by_class
+    groups = _shared_groups(trained, given) if is_grouped else None
+    layout = Layout(kept, groups, step.mend.counts, learner.of_labels, apart=True)
     whole = extended(both, learned, tables.stack([learned, own]), layout)
     part = tables.take(whole, np.flatnonzero(~kept))
     return part.set_axis(own.index) if tables.kind_of(own) == "pandas" else part

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -136,7 +137,7 @@ class Resplit:
         # Training keeps at least half of its size, or its shrinking would pass for a leak.
         edges = np.linspace(0.5 if folds > 1 else 1 - self.share, 1, folds + 1)
         keys = unit_keys(self.at, groups)
-        for low, high in zip(edges[:-1], edges[1:], strict=True):
+        for low, high in pairwise(edges):
             past = place <= low
             yield 0, past, (place > low) & (place <= high) & ~np.isin(keys, keys[past])
 

@@ -1,0 +1,153 @@
+"""Workers and the thread that feeds them: limits, failures, and leaving no trace."""
+
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+
+import joblib
+import psutil
+import pytest
+
+from leaklint.extension.background import Background, Budget, Job, Shards
+from leaklint.measure import workers
+
+
+@pytest.fixture
+def background():
+    return Background(threading.RLock(), lambda: None)
+
+
+def answer_of(background, function, *arguments, **options):
+    answers = []
+    background.add(Job(function, arguments, answers.append, **options))
+    background.wait(sizes=True)
+    return answers[0]
+
+
+def until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_a_crash_costs_one_job(background):
+    assert answer_of(background, os._exit, 1).failure == workers.CRASHED
+    assert answer_of(background, abs, -3).result == 3
+
+
+@pytest.mark.parametrize(("call", "error"), [((bytearray, 2**62), "Memory"), ((sys.exit,), "Exit")])
+def test_an_error_leaves_the_worker_standing(background, call, error):
+    worker = answer_of(background, os.getpid).result
+    assert error in answer_of(background, *call).failure
+    assert answer_of(background, os.getpid).result == worker
+
+
+def test_a_job_that_hangs_is_stopped():
+    task = workers.Task(time.sleep, workers.pack(600), time_limit=1)
+    [answer] = workers.dispatch([task], None, lambda: False)
+    assert (answer.failure, answer.retry) == ("it did not finish within 1 s", True)
+
+
+def test_real_cpu_time_counts_against_the_budget(background):
+    budget = Budget(0.1)
+    assert answer_of(background, sum, range(10**12), budget=budget).failure == workers.OVER_BUDGET
+    assert "budget is spent" in answer_of(background, abs, 1, budget=budget).failure
+
+
+def test_fits_that_were_made_are_not_charged_again(background):
+    assert answer_of(background, abs, 1, budget=Budget(9), seconds=8, fits="a").result == 1
+    assert answer_of(background, abs, 1, budget=Budget(1), seconds=8, fits="a").result == 1
+    assert answer_of(background, abs, 1, budget=Budget(1), seconds=8, fits="b").retry
+
+
+def test_a_stale_job_makes_way(background):
+    worker, wanted = answer_of(background, os.getpid).result, [True]
+    background.add(Job(sum, (range(10**12),), lambda _: None, wanted=lambda: bool(wanted)))
+    used = psutil.Process(worker).cpu_times().user
+    until(lambda: psutil.Process(worker).cpu_times().user > used + 0.05)
+    wanted.clear()
+    until(lambda: is_gone(worker))
+    assert answer_of(background, abs, -3).result == 3
+
+
+def test_the_thread_outlives_any_fault_in_silence(capfd):
+    background = Background(threading.RLock(), lambda: 1 / 0)
+    background.add(Job(abs, (1,), lambda _: 1 / 0))
+    assert "no worker could take it" in answer_of(background, abs, threading.Lock()).failure
+    assert answer_of(background, lambda: print("noise") or 3).result == 3
+    assert capfd.readouterr() == ("", "")
+
+
+def test_shards_are_joined_in_order(background):
+    shards = Shards(lambda base, n, of: (base + n, of), lambda _, parts: parts, most=2)
+    assert answer_of(background, abs, 10, shards=shards).result == [(10, 2), (11, 2)]
+
+
+def test_a_worker_reads_but_neither_writes_nor_connects(background, tmp_path):
+    file = tmp_path / "kept.txt"
+    file.write_text("as it was")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        address = server.getsockname()
+        for call in (
+            (file.write_text, "changed"),
+            (file.unlink,),
+            (lambda: socket.socket().connect(address),),
+        ):
+            assert answer_of(background, *call).failure == "the worker failed with PermissionError"
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
+    assert answer_of(background, file.read_text).result == "as it was"
+
+
+KERNEL = """
+import os, time
+from leaklint.measure import workers
+def run(function, *arguments):
+    return next(workers.dispatch([workers.Task(function, workers.pack(*arguments))], None, bool))
+print(run(os.getpid).result, flush=True)
+run(time.sleep, 600)
+"""
+
+
+def test_no_worker_outlives_a_killed_kernel():
+    with subprocess.Popen([sys.executable, "-c", KERNEL], stdout=subprocess.PIPE) as kernel:
+        worker = int(kernel.stdout.readline())
+        assert not is_gone(worker)
+        kernel.kill()
+    until(lambda: is_gone(worker))
+
+
+def test_a_dask_cluster_takes_the_work(notebook):
+    distributed = pytest.importorskip("dask.distributed")
+    options = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": None}
+    with (
+        distributed.LocalCluster(host="127.0.0.1", **options) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        [dask_worker] = client.run(os.getpid).values()
+        notebook.run(
+            "%config LeakLint.measure = False",
+            "import pandas as pd\n"
+            "from sklearn.feature_selection import SelectKBest\n"
+            "from sklearn.model_selection import cross_val_score\n"
+            "from sklearn.naive_bayes import GaussianNB\n"
+            "df = pd.read_csv('genes.csv')\nX, y = df.iloc[:, :300], df.responder",
+            "cross_val_score(GaussianNB(), SelectKBest().fit_transform(X, y), y)",
+        )
+        with joblib.parallel_config(backend="dask"):
+            assert notebook.report(measure=True).findings[0].size.leak > 0.1
+        [helper] = psutil.Process(dask_worker).children()
+        assert "leaklint.measure.worker" in helper.cmdline()
+    until(lambda: is_gone(helper.pid))
