@@ -10,7 +10,7 @@ import numpy as np
 
 from leaklint.lineage import actions, tables
 from leaklint.trace.sites import Site
-from leaklint.trace.tracer import static_attribute
+from leaklint.trace.lookup import static_attribute
 
 # What only shows, saves or describes data is not followed.
 _SHOWING_LIBRARIES = frozenset(
@@ -72,7 +72,7 @@ def callee_of(site: Site, operands: list[Any]) -> Callee:
 def _function(site: Site, first: Any) -> Callee:
     function = first if site.kind == "call" else static_attribute(first, site.name)
     if function is None:  # its module has yet to load it, or there is no such thing
-        return Callee(first.__name__.partition(".")[0], site.name, None, ...)
+        return Callee(getattr(first, "__name__", "").partition(".")[0], site.name, None, ...)
     owner = _owner(function)
     has_name = isinstance(function, type) or type(function).__module__.startswith(
         ("builtins", "numpy", "_cython")

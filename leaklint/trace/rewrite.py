@@ -14,7 +14,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from leaklint.trace import syntax
@@ -332,7 +332,7 @@ class Rewriter(ast.NodeVisitor):
         self.seen[start:] = [name for name in self._names(start) if name != ITERABLE]
         site.names = self._names(start)
         site.writes = syntax.writes(node) if kind == "loop" else ()
-        site.text = partial(ast.unparse, node)
+        site.text = cache(partial(ast.unparse, node))
         return self.register(site), syntax.reader(site.names, node)
 
     def _opaque(self, node: ast.expr) -> ast.expr:

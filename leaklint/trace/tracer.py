@@ -19,8 +19,6 @@ from leaklint.trace.rewrite import Rewriter
 from leaklint.trace.sites import Listener, Loop, Observer, Operation, Place, Script, Site, Sites
 from leaklint.trace.twins import Twins
 
-__all__ = ["Tracer", "static_attribute"]
-
 # How often one loop or function is traced in a cell, counted from the last fit.
 SHORT_LOOP, OPEN_LOOP, LONG_LOOP, CALLS = 256, 64, 8, 64
 DEEPEST_CALL = 12
