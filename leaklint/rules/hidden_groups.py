@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from leaklint.rules.rule import Case, Hit, Rule, Skipped
 from leaklint.stats.columns import values
 from leaklint.stats.proxies import MOST_LEVELS
 from leaklint.stats.reweighting import Array
 from leaklint.study.boundaries import rows_used
+from leaklint.study.columns import survey_of
 from leaklint.study.copies import crossing, likeness, pictures
-from leaklint.study.evaluation import Evaluation
 from leaklint.study.remedies import Regroup
 
 _EXPLANATIONS = (
@@ -38,7 +39,8 @@ def check(case: Case) -> Iterator[Hit | Skipped]:
     if not alike.compared:
         yield Skipped("too few rows or finely graded columns to compare", "not applicable")
     groups = alike.clusters
-    if groups is None or _are_the_classes(evaluation, groups):
+    named = [cohort.column(each.name) for each in survey_of(cohort).columns if each.is_label]
+    if groups is None or any(_are_the_classes(c, groups) for c in (evaluation.labels, *named)):
         return
     rows = crossing(groups, evaluation.folds)
     held_out = rows_used(evaluation.folds, len(cohort), training=False)
@@ -75,11 +77,11 @@ def _beside_the_point(case: Case) -> str | None:
     return next((f"{rule} already explains why rows are alike" for rule in found), None)
 
 
-def _are_the_classes(evaluation: Evaluation, groups: Array) -> bool:
+def _are_the_classes(column: pd.Series | None, groups: Array) -> bool:
     """Whether there are too few clusters in each class for them to be its patients."""
-    if evaluation.labels is None:
+    if column is None:
         return False
-    labels = values(evaluation.labels)
+    labels = values(column)
     classes = np.unique(labels[~np.isnan(labels)])
     is_number = len(classes) > MOST_LEVELS and (classes % 1).any()
     return not is_number and len(np.unique(groups)) <= 4 * len(classes) < len(groups)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from leaklint.stats.reweighting import Array
 # Up to here a float32 holds every whole number; beyond it, rounding would merge distinct times.
 _FLOAT32_EXACT = 2**24
 _WORDS_OF_PROSE = 6
+_BLOCK = 2**15  # rows that stay in the processor's cache
 _DECIMAL = re.compile(r"[+-]?\d{1,15}(\.\d*)?")
 
 
@@ -65,6 +66,25 @@ def row_hashes(columns: Iterable[Array], start: Array) -> Array:
     for column in columns:
         start = mix(start + keys(column))
     return start
+
+
+def rough_hashes(columns: Sequence[Array], start: Array) -> Array:
+    """Like `row_hashes` and far quicker, but numbers that one float32 stands for are all equal.
+
+    Only the leading bits are well mixed.
+    """
+    hashes = start.copy()
+    with np.errstate(all="ignore"):
+        for first in range(0, len(hashes), _BLOCK):
+            block = hashes[first : first + _BLOCK]
+            for column in columns:
+                rounded = column[first : first + _BLOCK].astype(np.float32)
+                rounded += 0  # turns -0.0 into 0.0
+                rounded[np.isnan(rounded)] = np.nan  # which has many spellings
+                block ^= block >> np.uint64(32)
+                block += rounded.view(np.uint32)
+                block *= np.uint64(0x9E3779B97F4A7C15)
+    return hashes
 
 
 def codes_of(labels: Array) -> Array:

@@ -4,7 +4,8 @@ Two estimates say how many rows would have an equal by chance, and the larger on
 
 - A tree-shaped model of the columns gives each row's probability. It misses a column that follows
   from several others, such as a body-mass index.
-- Chance also makes near misses, which differ in one column only. Copying makes none.
+- Chance also makes near misses, which differ in one column only. Copying makes none. A column that
+  follows from others would differ as well, so near misses are also counted without such columns.
 
 Rows are taken from the rarest up, since copies of rare rows show even where common rows repeat.
 """
@@ -17,14 +18,24 @@ import numpy as np
 import pandas as pd
 from scipy.special import pdtrc
 
+from leaklint.stats.bootstrap import unit_keys
 from leaklint.stats.chance import sample
-from leaklint.stats.columns import codes_of, first_of_each, is_prose, keys, mix, row_hashes, values
+from leaklint.stats.columns import (
+    codes_of,
+    first_of_each,
+    is_prose,
+    keys,
+    mix,
+    rough_hashes,
+    values,
+)
 from leaklint.stats.reweighting import Array
 
 _SAMPLE = 2000
 _MODELLED_COLUMNS = 96  # leaving columns out can only overstate chance
 _STRATA = (np.inf, 0.3, 0.1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-9, 1e-15)  # equals expected for a row
 _TOLERANCE = 4  # how far an estimate of chance may be out
+_FEWEST_IMPLIED = 7  # equal pairs to be expected, for their absence to be no accident
 _MOST_REPEATS = 10  # a table that repeats its rows more often is a list of categories
 
 
@@ -36,7 +47,8 @@ def beyond_chance(observed: int, expected: float) -> bool:
 def find_copies(columns: Sequence[pd.Series], owners: Array | None = None) -> Array | None:
     """For each row, a code shared with its copies, or -1. None if chance explains all equals.
 
-    With `owners`, such as patients, equal rows count only where they have different ones.
+    With `owners`, such as patients, equal rows count only where they have different ones. A row
+    whose owner is -1 has one of its own.
     """
     if not columns:
         return None
@@ -62,7 +74,7 @@ def find_copies(columns: Sequence[pd.Series], owners: Array | None = None) -> Ar
     firsts = first_of_each(groups)
     sizes = np.bincount(groups)
     if owners is not None:
-        pairs = codes_of(mix(hashes + owners[pool].astype(np.uint64)))
+        pairs = codes_of(mix(hashes + unit_keys(pool, owners).astype(np.uint64)))
         sizes = np.bincount(groups[first_of_each(pairs)])
     # A row of gaps and zeros says nothing, even if it has a label.
     blank = filled <= (len(columns) > 3)
@@ -83,6 +95,12 @@ def find_copies(columns: Sequence[pd.Series], owners: Array | None = None) -> Ar
     modelled = np.minimum(expected / 2, 1) * distinct / len(firsts)
     strata = len(_STRATA) - np.searchsorted(_STRATA[::-1], expected) - 1
     implied = _near_misses(coded, strata)
+    if not is_unrepeatable and len(free := _free_columns(coded, repeated.sum())) < len(coded):
+        # Enough columns tell any rows apart. That shows dependence only where chance says that they
+        # cannot, and each column that was left out gave luck another try.
+        reduced = _near_misses(free, strata)
+        if reduced[0] > _FEWEST_IMPLIED * max(1, (len(coded) - len(free)) / 8):
+            implied = np.maximum(implied, reduced)
     # Some rows are always taken for rarer than they are, so a mere handful proves nothing, unless
     # they are rare past all doubt.
     misplaced = implied[0] / 100 + (np.array(_STRATA) > _STRATA[-1]) * (0.3 + distinct / 5000)
@@ -99,12 +117,13 @@ def _with_an_equal(columns: Sequence[pd.Series], rows: int) -> Array:
     """The rows with an equal on these columns, and a few more. Each round reads fewer rows."""
     alive, hashes, done = np.arange(rows), np.zeros(rows, np.uint64), 0
     while done < len(columns) and len(alive):
-        batch = columns[done : 2 * done + 2]
-        hashes = row_hashes((values(c, alive if done else None) for c in batch), hashes)
+        batch = columns[done : done + min(done + 2, 16)]
+        hashes = rough_hashes([values(c, alive if done else None) for c in batch], hashes)
         ordered = np.sort(hashes)
-        kept = _probably_in(hashes, ordered[1:][ordered[1:] == ordered[:-1]])
+        kept = np.flatnonzero(_probably_in(hashes, ordered[1:][ordered[1:] == ordered[:-1]]))
+        is_settled = len(kept) > 0.9 * len(alive)
         alive, hashes, done = alive[kept], hashes[kept], done + len(batch)
-        if len(alive) < rows / 4 and kept.sum() > 0.9 * len(kept):
+        if len(alive) < rows / 4 and is_settled:
             break  # these are the copies, and no further column will part them
     matched = np.zeros(rows, bool)
     matched[alive] = True
@@ -166,16 +185,35 @@ def _probabilities(coded: list[Array]) -> Array:
     return probabilities
 
 
+def _term(coded: list[Array], index: int) -> Array:
+    """A column's share of its row's hash. The shares add up, so one can be taken out again."""
+    return mix(coded[index].astype(np.uint64) + np.uint64(index << 32))
+
+
+def _free_columns(coded: list[Array], repeats: int) -> list[Array]:
+    """The columns that do not follow from the others, as a total does from its items.
+
+    The finest go first, since what is computed from several columns has more levels than each.
+    A few rows may disagree, as where a total was mistyped.
+    """
+    coded = sorted(coded, key=_collision)
+    whole = sum(_term(coded, index) for index in range(len(coded)))
+    free = []
+    for index, codes in enumerate(coded):
+        rest = whole - _term(coded, index)
+        if len(rest) - len(pd.unique(rest)) <= repeats / 20:
+            whole = rest
+        else:
+            free.append(codes)
+    return free or coded
+
+
 def _near_misses(coded: list[Array], strata: Array) -> Array:
     """The equal pairs that the near misses imply, in each stratum and the rarer ones."""
-
-    def term(index: int) -> Array:
-        return mix(coded[index].astype(np.uint64) + np.uint64(index << 32))
-
-    whole = sum(map(term, range(len(coded))))
+    whole = sum(_term(coded, index) for index in range(len(coded)))
     implied = np.zeros(len(_STRATA))
     for index, codes in enumerate(coded):
-        rest = codes_of(whole - term(index))
+        rest = codes_of(whole - _term(coded, index))
         agree = min(_collision(codes), 2 / 3)  # a nearly constant column would be a noisy witness
         misses = np.bincount(rest)[rest] - 1
         implied = np.maximum(implied, _accumulate(strata, misses) / 2 * agree / (1 - agree))

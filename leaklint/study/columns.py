@@ -22,6 +22,7 @@ from leaklint.study.identifiers import (
 _EDGE = 25
 _COMPARED = 24
 _FEW_VALUES = 30  # no more than this many make a category
+_LABEL_WORDS = frozenset("y label labels target targets class classes outcome".split())
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,13 @@ class Column:
     is_counter: bool
     sampled: int
     distinct: int  # among those sampled
+
+    @property
+    def is_label(self) -> bool:
+        """Whether its name says that it holds the classes. Rows of one class are alike too."""
+        return self.meaning in (None, "other") and not _LABEL_WORDS.isdisjoint(
+            words_of(self.name).split()
+        )
 
     @property
     def identifies(self) -> bool:

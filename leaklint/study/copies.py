@@ -56,14 +56,15 @@ def cost(cohort: Cohort) -> float:
 
 def crossing(groups: Array, folds: Iterable[Fold], patient: Grouping | None = None) -> Positions:
     """The held-out rows whose group has a training row; of another patient, if that is given."""
-    owners = unit_keys(np.arange(len(groups)), patient.codes if patient else None)
-    affected = np.zeros(len(groups), bool)
+    codes = patient.codes if patient else None
+    affected, grouped = np.zeros(len(groups), bool), groups >= 0
     for fold in folds:
-        train, test = (rows[groups[rows] >= 0] for rows in (fold.train, fold.test))
+        train, test = (rows[grouped[rows]] for rows in (fold.train, fold.test))
+        trained, tested = (unit_keys(rows, codes) for rows in (train, test))
         lowest, highest = np.full((2, groups.max() + 1), [[np.inf], [-np.inf]])
-        np.minimum.at(lowest, groups[train], owners[train].astype(float))
-        np.maximum.at(highest, groups[train], owners[train].astype(float))
-        other = (lowest[groups[test]] < owners[test]) | (highest[groups[test]] > owners[test])
+        np.minimum.at(lowest, groups[train], trained.astype(float))
+        np.maximum.at(highest, groups[train], trained.astype(float))
+        other = (lowest[groups[test]] < tested) | (highest[groups[test]] > tested)
         affected[test[other]] = True
     return np.flatnonzero(affected)
 
@@ -74,23 +75,23 @@ def measurements(cohort: Cohort, ignored: Ignored) -> Sequence[pd.Series]:
     kept = [c for name, c in cohort.table.items() if name not in ignored or columns.is_prose(c)]
     if cohort.files is not None:
         # A column that one file lacks would set its rows apart from their copies in the others.
-        files = [np.flatnonzero(cohort.files == file) for file in pd.unique(cohort.files)]
+        files = [cohort.files == file for file in range(cohort.files.max() + 1)]
         kept = [c for c in kept if all(_has_values(c, rows) for rows in files)] or kept
     if cohort.images is not None and not _has_pictures(cohort):
         kept += map(pd.Series, cohort.images.reshape(len(cohort.images), -1).T)
     return kept
 
 
-def _has_values(column: pd.Series, rows: Positions) -> bool:
-    return bool(pd.notna(column.iloc[rows[0]]) is True or column.take(rows).notna().any())
+def _has_values(column: pd.Series, mask: Array) -> bool:
+    first = column.iloc[mask.argmax()]
+    return bool(pd.notna(first) is True or column[mask].notna().any() or not mask.any())
 
 
 def equal_rows(cohort: Cohort, ignored: Ignored, patient: Grouping | None = None) -> Array | None:
     """For each row, a code shared with its exact copies, or -1. A patient may repeat themselves."""
 
     def find() -> Array | None:
-        owners = unit_keys(np.arange(len(cohort)), patient.codes) if patient else None
-        return find_copies(measurements(cohort, ignored), owners)
+        return find_copies(measurements(cohort, ignored), patient.codes if patient else None)
 
     return cohort.once(("equal rows", ignored, patient), find)
 

@@ -18,6 +18,7 @@ _NO_VALUE = ",-,--,.,?,na,n/a,#n/a,<na>,nan,nat,none,null,missing,unknown"
 BLANKS = frozenset(
     [*_NO_VALUE.split(","), *(str(t(n)) for n in PLACEHOLDERS for t in (int, float))]
 )
+_MANY_ROWS = 10_000
 # A prefix, and a number without its padding.
 _NUMBERED = re.compile(r"(?:([a-z]+)[-_ ]?)?0*([0-9]+)(?:\.0+)?")
 _WITHOUT_DIGITS = str.maketrans("", "", "0123456789")
@@ -88,7 +89,7 @@ def grouping_of(cohort: Cohort, columns: Sequence[str], guessed: bool) -> Groupi
 
 def encode(values: pd.Series, name: str) -> Grouping:
     """Codes under which 7, 7.0, "007" and " p007 " are one ID, and blanks are none."""
-    written, distinct = pd.factorize(values)
+    written, distinct = _factorized(values)
     if distinct.dtype.kind in "iuf":
         blank = distinct.isin(PLACEHOLDERS)
         merged = np.where(blank, -1, np.cumsum(~blank) - 1) if blank.any() else None
@@ -104,6 +105,19 @@ def encode(values: pd.Series, name: str) -> Grouping:
     return Grouping(
         (name,), True, codes, count, np.where(codes < 0, -1, written) if joined else None
     )
+
+
+def _factorized(values: pd.Series) -> tuple[Positions, pd.Index]:
+    """Whole numbers that lie close together are looked up in a table, which beats hashing."""
+    if values.dtype == np.int64 and len(values) > _MANY_ROWS:
+        numbers = values.to_numpy()
+        low, high = int(numbers.min()), int(numbers.max())
+        if high - low < 2 * len(numbers):
+            offsets, present = numbers - low, np.zeros(high - low + 1, bool)
+            present[offsets] = True
+            return (present.cumsum() - 1).take(offsets), pd.Index(np.flatnonzero(present) + low)
+    codes, distinct = pd.factorize(values)
+    return codes, distinct
 
 
 def _uniform(texts: list[str]) -> bool:

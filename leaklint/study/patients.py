@@ -132,7 +132,9 @@ def _repeating(cohort: Cohort, columns: list[Column]) -> Iterator[tuple[Column, 
 def _silent(cohort: Cohort) -> list[Column]:
     """Columns whose name says nothing, and whose values could have been handed out as IDs."""
     codes = [
-        each for each in survey_of(cohort).meaning(None) if each.is_code and each.distinct >= _MANY
+        each
+        for each in survey_of(cohort).meaning(None)
+        if each.is_code and each.distinct >= _MANY and not each.is_label
     ]
     serials = (each for each in codes if each.is_number and _is_serial(cohort, each.name))
     numbers = list(islice(serials, _MOST_SERIALS + 1))

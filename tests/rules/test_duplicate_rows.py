@@ -118,3 +118,28 @@ def test_one_copy_in_a_short_table_of_fine_measurements():
 def test_a_few_kinds_of_row_are_categories(kinds):
     table = np.random.default_rng(0).normal(size=(kinds, 6)).repeat(kinds // 4 + 5, 0)
     assert verdict(RULE, holdout(table))[1].outcome == "clean"
+
+
+@pytest.mark.parametrize(("rows", "levels"), [(120_000, 40), (10_000, 15)])
+@pytest.mark.parametrize("derived", ["total", "several", "mistyped"])
+def test_columns_that_follow_from_others_make_no_copies(rows, levels, derived):
+    rng = np.random.default_rng(0)
+    items = pd.DataFrame(rng.integers(0, levels, (rows, 4))).add_prefix("q")
+    table = items.assign(total=items.sum(axis=1))
+    if derived == "several":
+        table = table.assign(mean=items.mean(axis=1), ratio=items.q0 / (1 + items.q3))
+    if derived == "mistyped":
+        table["total"] += rng.random(rows) < 0.01
+    assert not hits(RULE, holdout(table))
+
+
+def test_copies_are_found_beside_a_total():
+    items = pd.DataFrame(np.random.default_rng(0).integers(0, 40, (10_000, 4)))
+    table = items.assign(total=items.sum(axis=1))
+    assert hits(RULE, holdout(pd.concat([table, table[:1000]], ignore_index=True)))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_copies_among_many_yes_or_no_columns(seed):
+    answers = np.random.default_rng(seed).integers(0, 2, (1000, 60))
+    assert hits(RULE, holdout(np.r_[answers, answers[:10]], np.arange(800, 1010)))

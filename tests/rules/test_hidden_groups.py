@@ -40,3 +40,10 @@ def test_many_small_classes_are_no_patients():
     X, y = make_blobs(300, 8, centers=30, cluster_std=2, random_state=0)
     assert hits(RULE, holdout(X))
     assert not hits(RULE, holdout(pd.DataFrame(X).assign(y=y), label="y"))
+
+
+def test_a_column_named_like_a_label_is_no_patient_and_explains_the_clusters():
+    X, y = make_blobs(1000, 10, centers=20, random_state=0)
+    evaluation = holdout(pd.DataFrame(X).assign(y=y))
+    assert not hits(RULE, evaluation)
+    assert not hits("group-overlap", evaluation)

@@ -33,3 +33,11 @@ def test_spellings(values, codes, normalised):
 def test_the_shortcut_for_uniform_ids_changes_nothing(texts):
     expected = pd.factorize(canonical(texts, lone_prefix(texts)))[0]
     assert encode(pd.Series(texts), "id").codes.tolist() == expected.tolist()
+
+
+def test_many_close_numbers_are_coded_like_any_others():
+    numbers = pd.Series(np.random.default_rng(0).integers(-9, 5000, 20_000))
+    close, as_floats = encode(numbers, "id"), encode(numbers.astype(float), "id")
+    assert close.count == as_floats.count
+    assert (pd.factorize(close.codes)[0] == pd.factorize(as_floats.codes)[0]).all()
+    assert ((close.codes < 0) == numbers.isin([-1, -9])).all()
