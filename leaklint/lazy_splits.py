@@ -9,15 +9,21 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
 from leaklint.declaration import Declaration, Role
-from leaklint.results import Check, FoldSummary, NotChecked, Report, Side, Unit, Verdict
-from leaklint.rules import all_rules, group_overlap, label_availability, temporal_order
-from leaklint.rules.judge import Judgement
+from leaklint.results import FoldSummary, Report, Side, Unit, Verdict
+from leaklint.rules import (
+    all_rules,
+    duplicate_rows,
+    group_overlap,
+    label_availability,
+    temporal_order,
+)
+from leaklint.rules.judge import judge
 from leaklint.rules.reporting import Entry, findings_of
 from leaklint.rules.rule import Case, Hit, Skipped
 from leaklint.study import copies, engines, readers
@@ -43,34 +49,35 @@ def check_on_engine(
     select: Collection[str] | None,
 ) -> Report:
     """The report on two lazy tables. `sample` is the evaluation of `samples` of their rows."""
-    hits: dict[str, tuple[Hit, ...]] = {}
     units = units_of(sample.cohort, declaration)
-    split = _Split(train, test, samples, Case(sample, declaration, units, hits))
-    checks, gaps = [], []
-    for name in all_rules():
-        if select is not None and name not in select:
-            checks.append(Check(name, "not checked", "not selected"))
-            continue
-        results = list(_CHECKS.get(name, _needs_memory)(split))
-        hits[name] = tuple(result for result in results if isinstance(result, Hit))
-        skips = [result for result in results if isinstance(result, Skipped)]
-        gaps += [NotChecked(skip.reason, name) for skip in skips if skip.outcome == "not checked"]
-        if skips and not hits[name]:
-            checks.append(Check(name, skips[0].outcome, skips[0].reason))
-        else:
-            checks.append(Check(name, "found" if hits[name] else "clean"))
-    findings, _ = findings_of([Entry(1, sample, Judgement(hits, (), (), units))], declaration)
+    split = _Split(train, test, samples, Case(sample, declaration, units, {}))
+    # Counted out here, so that an engine's own error reaches the caller as it is.
+    counted = {
+        name: list(_CHECKS.get(name, _needs_memory)(split))
+        for name in all_rules()
+        if select is None or name in select
+    }
+    rules = {
+        name: replace(rule, check=partial(_replayed, counted.get(name, [])))
+        for name, rule in all_rules().items()
+    }
+    judgement = judge(sample, declaration, select, rules)
+    findings, _ = findings_of([Entry(1, sample, judgement)], declaration)
     numbers = tuple(finding.number for finding in findings)
     return Report(
         findings,
-        (replace(split.verdict(), findings=numbers, checks=tuple(checks)),),
-        tuple(gaps),
+        (replace(split.verdict(), findings=numbers, checks=judgement.checks),),
+        judgement.not_checked,
         claim=declaration.claim,
         claim_declared=declaration.claim_declared,
         transductive=declaration.transductive,
         units=split.units(),
         patient_columns=units.candidates,
     )
+
+
+def _replayed(results: list[Hit | Skipped], case: Case) -> list[Hit | Skipped]:
+    return results
 
 
 @dataclass(eq=False)
@@ -203,15 +210,7 @@ def _duplicate_rows(split: _Split) -> Iterator[Hit | Skipped]:
             f"{equal:,} test rows equal a training row, which chance may or may not explain"
         )
     elif are_copies:
-        yield Hit(
-            "error",
-            f"{equal:,} of {split.lengths[1]:,} test rows {'has' if equal == 1 else 'have'} an "
-            "exact copy in training, more than chance explains",
-            "drop the copies before splitting",
-            (),
-            {"test_rows_affected": equal},
-            floor="warning",
-        )
+        yield duplicate_rows.hit(equal, split.lengths[1])
 
 
 def _are_copies(split: _Split, names: list[str], equal: int) -> bool | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -28,16 +29,21 @@ def check(case: Case) -> Iterator[Hit | Skipped]:
     if groups is None or not len(rows := crossing(groups, evaluation.folds, patient)):
         return
     held_out = int(rows_used(evaluation.folds, len(cohort), training=False).sum())
-    is_few = len(rows) < _FEW * held_out
-    yield Hit(
+    found = hit(len(rows), held_out)
+    evidence = {**found.evidence, "copied_rows": len(np.unique(groups[rows]))}
+    yield replace(found, evidence=evidence, remedy=Regroup(groups, "copies"), rows=rows)
+
+
+def hit(rows: int, held_out: int) -> Hit:
+    """The finding, from how many held-out rows have a copy."""
+    is_few = rows < _FEW * held_out
+    return Hit(
         "warning" if is_few else "error",
-        f"{len(rows):,} of {held_out:,} test rows {'has' if len(rows) == 1 else 'have'} an exact "
-        "copy in training, more than chance explains",
+        f"{rows:,} of {held_out:,} test rows {'has' if rows == 1 else 'have'} an exact copy in "
+        "training, more than chance explains",
         "drop the copies before splitting, with drop_duplicates on the measured columns",
         (),
-        {"test_rows_affected": len(rows), "copied_rows": len(np.unique(groups[rows]))},
-        Regroup(groups, "copies"),
-        rows,
+        {"test_rows_affected": rows},
         floor="note" if is_few else "warning",
     )
 

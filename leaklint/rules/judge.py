@@ -24,15 +24,21 @@ class Judgement:
 
 
 def judge(
-    evaluation: Evaluation, declaration: Declaration, select: Collection[str] | None = None
+    evaluation: Evaluation,
+    declaration: Declaration,
+    select: Collection[str] | None = None,
+    rules: Mapping[str, Rule] | None = None,
 ) -> Judgement:
-    """What each selected rule says: found, clean, or not checked and why."""
+    """What each selected rule says: found, clean, or not checked and why.
+
+    `rules` stand in for the usual ones, where the rows have to be counted in another way.
+    """
     units = units_of(evaluation.cohort, declaration)
     hits: dict[str, tuple[Hit, ...]] = {}
     case = Case(evaluation, declaration, units, hits)
     place = next(iter(evaluation.score_at or evaluation.split_at), None)
     checks, not_checked = [], [NotChecked(problem, None, place) for problem in units.problems]
-    for name, rule in all_rules().items():
+    for name, rule in (rules or all_rules()).items():
         if select is not None and name not in select:
             checks.append(Check(name, "not checked", "not selected"))
             continue
