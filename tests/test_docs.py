@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -56,6 +58,15 @@ def test_the_readme_example_has_a_measured_leak_that_its_fix_removes(bare):
     assert finding.message in text_of("README.md")
     bare.run(mended, cell="score")
     bare.report(measure=True).raise_if_leaky()
+
+
+def test_the_profile_shown_loads_it_by_default(tmp_path):
+    (tmp_path / "profile_default").mkdir()
+    [profile] = blocks("python", ["docs/loading.md"])
+    (tmp_path / "profile_default/ipython_config.py").write_text(profile)
+    ipython = [sys.executable, "-m", "IPython", f"--ipython-dir={tmp_path}"]
+    shown = subprocess.check_output([*ipython, "-c", "%config LeakLint"], text=True)
+    assert "Current: 30.0" in shown
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -84,6 +84,8 @@ def _findings(session: Session) -> str:
     # A declared column that no evaluation could use must not let the check pass.
     problems = [each.entry.judgement.units.problems for each in session.desk.tracked.values()]
     problem = problems[0][0] if problems and all(problems) else None
+    if session.lost_a_cell:
+        problem = "a fault in leaklint left a cell unchecked"
     report = session.report().to_dict()
     return json.dumps({"report": report, "modules": modules, "problem": problem})
 

@@ -32,6 +32,7 @@ class Session:
         self._events: list[Event] = []  # of the running cell
         self._notices = dict.fromkeys(filter(None, [settings.problem]))
         self._inspected: Script | None = None
+        self.lost_a_cell = False  # to a fault, so that `leaklint check` must not pass
         self._runs = Runs()
 
     @cached_property
@@ -75,6 +76,7 @@ class Session:
                 else:
                     self._runs.begin(script)
         except Exception as error:
+            self.lost_a_cell = True
             print(
                 f"leaklint: a fault of its own ({type(error).__name__}); this cell was not checked",
                 file=sys.stderr,

@@ -8,6 +8,9 @@ import pytest
 from command import DATA, LEAKY, PATIENT, SCORE, SPLIT, leaklint, rules, write
 
 QUOTES_DATA = "x = 1\ndf[df.patient_id[20]]"
+BREAKS_LEAKLINT = """import leaklint
+leaklint.report()
+leaklint.extension.desk.Desk.end_cell = None"""
 
 
 def test_a_failed_cell_keeps_the_findings_and_hides_its_message(tmp_path):
@@ -62,6 +65,7 @@ def test_a_time_out_names_the_cell(tmp_path):
     [
         ("a.py", "import sys\nsys.exit(3)", "the script raised SystemExit at line 2"),
         ("a.ipynb", "%unload_ext leaklint", "it unloads leaklint"),
+        ("a.ipynb", BREAKS_LEAKLINT, "a fault in leaklint left a cell unchecked"),
     ],
 )
 def test_code_that_ends_the_check_early(tmp_path, name, code, cause):
