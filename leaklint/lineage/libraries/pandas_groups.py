@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from leaklint.lineage import general, selection, tables
+from leaklint.lineage import general, selection, stacking, tables
 from leaklint.lineage.call import Call
 from leaklint.lineage.marks import NONE, Columns, Windowed, entered, lifted, origins, vague
 from leaklint.lineage.mends import Extend, Summarise
@@ -66,13 +66,13 @@ def follow(call: Call, table: Value) -> None:
 def _pick(call: Call, table: Value, view: View) -> None:
     """Some rows of each group. Sampling the groups at unequal rates changes their mix."""
     if (found := _by_label(table, call.result)) is None:
-        return selection.lose(call)
+        return stacking.lose(call)
     rows = selection.chosen_rows(call, table, found)
     samples = "sample" in (call.name, *general.mentioned(call))
     if samples and view.groups is not None and table.rows and not repeats(found):
         sizes = np.bincount(view.groups + 1)
         kept = np.bincount(view.groups[found] + 1, minlength=len(sizes))[1:] / sizes[1:]
-        if selection.are_unequal(kept):
+        if stacking.are_unequal(kept):
             thinning = Resampling(
                 call.step, "undersampling", table.rows.size, len(found), True, view.keys
             )
@@ -92,7 +92,9 @@ def _grouping(call: Call, table: Value) -> View:
     given = NONE.union(*(value.marks for value in values_in(call.frozen(1, "by"))))
     keys = origins(table.columns.named(labels) | given)
     # Asked of a twin, since the user's object keeps what it works out, and is pickled with it.
-    twin = call.args[0].groupby(*call.args[1:], **(call.kwargs | {"observed": True}))
+    twin = call.result  # but a twin would call the user's key function a second time
+    if not any(callable(key) for key in (by if isinstance(by, list) else [by])):
+        twin = call.args[0].groupby(*call.args[1:], **(call.kwargs | {"observed": True}))
     groups = twin.ngroup().fillna(-1).to_numpy(np.intp)
     return View(groups, keys, labels, call.kwargs.get("sort", True))
 
@@ -132,7 +134,7 @@ def _windowed(call: Call, table: Value, view: View, name: str, reach: Reach) -> 
     assert table.rows is not None
     result = call.result
     if (found := _by_label(table, result)) is None:
-        return selection.lose(call)
+        return stacking.lose(call)
     mark = Windowed(call.step, name, reach, table.rows, view.groups)
     width, labels = tables.shape_of(result)[1], tables.labels_of(result)
     columns = table.columns.shaped(width, labels)
@@ -165,7 +167,7 @@ def _within_groups(call: Call, table: Value, view: View) -> None:
         by_row and call.callbacks and not (general.REDUCERS | general.RESCALERS).intersection(names)
     ):
         if (found := _by_label(table, result)) is None:
-            return selection.lose(call)
+            return stacking.lose(call)
         columns = Columns() if name in ("cumcount", "ngroup") else table.columns
         call.emit_like(result, selection.chosen_rows(call, table, found), columns)
     elif by_row and (found := _by_label(table, result)) is not None:
