@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,6 +21,7 @@ COMMANDS = {
     "measure": "", "explain": "RULE", "fix": "N", "widget": "", "export": "FILE",
     "pause": "", "resume": "", "reset": "",
 }  # fmt: skip
+_COMMENT = re.compile(r"(^|\s)#\s.*")  # but `fix #2` has none
 
 
 @magics_class
@@ -77,8 +79,8 @@ class LeakLint(Magics):
         To waive a finding, write on its line:  # leaklint: ignore[rule] reason
         For the settings, see %config LeakLint.
         """
-        word, _, argument = line.strip().partition(" ")
-        command, argument = word.lower(), argument.strip()
+        word, argument, *_ = [*_COMMENT.sub("", line).strip().split(maxsplit=1), "", ""]
+        command = word.lower()
         if command and command not in COMMANDS:
             raise unknown(
                 "command", word, (f"{n} {takes}".strip() for n, takes in COMMANDS.items())
@@ -121,7 +123,8 @@ class LeakLint(Magics):
 
         session = self.hooks.settled()
         session.wait(sizes=True)
-        print(f"Wrote {sheet.export(session.report(), path.strip(chr(34) + chr(39)))}")
+        path = path.strip("\"'")
+        print(f"Wrote {sheet.export(session.report(), path)}")
 
     def _pause(self) -> None:
         self.hooks.paused = True

@@ -26,7 +26,10 @@ class Snapshot:
 
 
 class Snapshots:
-    """Makes snapshots, and empties the oldest when the budget is spent."""
+    """Makes snapshots, and empties the oldest when the budget is spent.
+
+    Columns of IDs and times are kept whatever the budget, since findings depend on them.
+    """
 
     def __init__(self, budget: Callable[[], float], is_key: Callable[[str], bool]) -> None:
         self._budget = budget
@@ -39,6 +42,9 @@ class Snapshots:
     def of(self, table: Any) -> Snapshot:
         snapshot = Snapshot(table)
         self._all.add(snapshot)
+        if self._is_key_column(table):
+            snapshot.data = tables.copy_of(table)
+            return snapshot
         if snapshot.size > self._budget():
             snapshot.keys = self._keys(table)
             return snapshot
@@ -61,6 +67,10 @@ class Snapshots:
 
     def _release(self, number: int) -> None:
         self.spent -= self._held.pop(number, (None, 0))[1]
+
+    def _is_key_column(self, table: Any) -> bool:
+        labels = tables.labels_of(table)
+        return labels is not None and len(labels) == 1 and self._is_key(str(labels[0]))
 
     def _keys(self, table: Any) -> Any:
         if tables.labels_of(table) is None or tables.is_vector(table):

@@ -10,6 +10,7 @@ import __future__
 import ast
 import sys
 import sysconfig
+import textwrap
 import tokenize
 import weakref
 from collections.abc import Iterator
@@ -43,7 +44,8 @@ class Twins:
     def remember(self, tree: ast.Module, script: Script, offset: int) -> None:
         """Keep the source of a cell's functions. IPython compiles each statement on its own."""
         for statement in tree.body:
-            for key, node in _functions(statement):
+            for node in _functions(statement):
+                key = _key(node)
                 earlier = self._defined.get(key, [])[: VERSIONS - 1]
                 self._defined[key] = [Definition(node, [statement], script, offset), *earlier]
 
@@ -65,21 +67,15 @@ class Twins:
     def _twin_code(self, original: CodeType) -> CodeType | None:
         if obstacle(original):
             return None
-        for definition in self._definitions(original):
-            if _code_like(original, definition) == original:
+        for definition in self._defined.get((original.co_name, original.co_firstlineno), ()):
+            if _code_of(definition, original) == original:
                 return self._instrument(original, definition)
+        # A file may have been edited since. That is no matter if this function does the same.
+        for definition in _in_file(original):
+            for build in (_code_of, _as_autoreloaded):
+                if _gist(build(definition, original)) == _gist(original):
+                    return self._instrument(original, definition)
         return None
-
-    def _definitions(self, code: CodeType) -> Iterator[Definition]:
-        key = code.co_name, code.co_firstlineno
-        yield from self._defined.get(key, ())
-        try:
-            with tokenize.open(code.co_filename) as file:
-                in_file = _module(file.read(), Path(code.co_filename).name)
-        except (OSError, SyntaxError, ValueError):  # it is no file, or has been edited since
-            return
-        if key in in_file:
-            yield in_file[key]
 
     def _instrument(self, original: CodeType, definition: Definition) -> CodeType | None:
         node, _, script, offset = definition
@@ -90,7 +86,7 @@ class Twins:
         body = node.body
         try:
             node.body = rewriter.block(body)
-            twin = _code_like(original, definition)
+            twin = _code_of(definition, original)
         except RecursionError:
             twin = None
         finally:
@@ -111,8 +107,19 @@ def is_local(filename: str) -> bool:
     return not (installed or filename.startswith(libraries))
 
 
+def _in_file(code: CodeType) -> list[Definition]:
+    """The functions of this name in the code's file, nearest first."""
+    try:
+        with tokenize.open(code.co_filename) as file:
+            definitions = _module(file.read(), Path(code.co_filename).name)
+    except (OSError, SyntaxError, ValueError):
+        return []
+    named = [each for each in definitions if each.node.name == code.co_name]
+    return sorted(named, key=lambda each: abs(_key(each.node)[1] - code.co_firstlineno))
+
+
 @lru_cache(16)
-def _module(source: str, name: str) -> dict[Key, Definition]:
+def _module(source: str, name: str) -> list[Definition]:
     with OwnWarnings():
         tree = ast.parse(source)
     # A call compiles differently if its receiver is a name that the module imports.
@@ -122,11 +129,11 @@ def _module(source: str, name: str) -> dict[Key, Definition]:
         if isinstance(node, ast.Import | ast.ImportFrom)
     ]
     script = Script(source, file=name)
-    return {
-        key: Definition(node, [*imports, statement], script, 0)
+    return [
+        Definition(node, [*imports, statement], script, 0)
         for statement in tree.body
-        for key, node in _functions(statement)
-    }
+        for node in _functions(statement)
+    ]
 
 
 def _statements(node: ast.AST, into_scopes: bool = True) -> Iterator[ast.AST]:
@@ -137,11 +144,12 @@ def _statements(node: ast.AST, into_scopes: bool = True) -> Iterator[ast.AST]:
             waiting += [c for c in ast.iter_child_nodes(part) if not isinstance(c, ast.expr)][::-1]
 
 
-def _functions(statement: ast.stmt) -> Iterator[tuple[Key, ast.FunctionDef]]:
-    for node in _statements(statement):
-        if isinstance(node, ast.FunctionDef):
-            first = node.decorator_list[0] if node.decorator_list else node
-            yield (node.name, first.lineno), node
+def _functions(statement: ast.stmt) -> list[ast.FunctionDef]:
+    return [node for node in _statements(statement) if isinstance(node, ast.FunctionDef)]
+
+
+def _key(node: ast.FunctionDef) -> Key:
+    return node.name, (node.decorator_list[0] if node.decorator_list else node).lineno
 
 
 def _returns_something(function: ast.FunctionDef) -> bool:
@@ -155,13 +163,30 @@ def _class_of(code: CodeType) -> str:
     return next((scope for scope in reversed(scopes) if not scope.endswith("()")), "")
 
 
-def _code_like(like: CodeType, definition: Definition) -> CodeType | None:
-    """Compile a definition, and find the function that stands where `like` does."""
+def _code_of(definition: Definition, like: CodeType) -> CodeType | None:
+    """Compile a definition as `like` was compiled."""
     flags = like.co_flags & __future__.annotations.compiler_flag
     try:
         with OwnWarnings():
             module = compiled(definition.context, like.co_filename, flags)
     except SyntaxError:  # such as more nested blocks than Python allows, once instrumented
         return None
-    where = like.co_qualname, like.co_firstlineno
-    return next((c for c in codes_in(module) if (c.co_qualname, c.co_firstlineno) == where), None)
+    key = _key(definition.node)
+    return next((c for c in codes_in(module) if (c.co_name, c.co_firstlineno) == key), None)
+
+
+def _as_autoreloaded(definition: Definition, like: CodeType) -> CodeType | None:
+    """IPython 9 reloads an edited function by compiling it alone, from its unparsed source."""
+    source = ast.unparse(definition.node)
+    if "." in like.co_qualname:
+        source = "class __autoreload_class__:\n" + textwrap.indent(source, "    ")
+    (statement,) = ast.parse(source).body
+    return _code_of(Definition(_functions(statement)[0], [statement], definition.script, 0), like)
+
+
+def _gist(code: object) -> object:
+    """What code does, wherever in its file it stands."""
+    if type(code) is not CodeType:
+        return type(code), code
+    names = code.co_names, code.co_varnames, code.co_freevars, code.co_kwonlyargcount
+    return code.co_code, code.co_argcount, names, [_gist(each) for each in code.co_consts]

@@ -1,0 +1,93 @@
+"""Deleted data is freed, snapshots keep to their budget, and reruns leave memory flat."""
+
+import gc
+import sys
+
+import pytest
+
+from leaklint.lineage.snapshots import Snapshot
+
+DATA = """
+import weakref
+import numpy as np, pandas as pd
+from sklearn.linear_model import RidgeClassifier
+from sklearn.model_selection import train_test_split
+from sklearn.preprocessing import StandardScaler
+df = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 4)), columns=list("abcd"))
+df["y"] = (df.a + df.b > 0).astype(int)
+df["patient_id"] = np.arange(400) // 4
+"""
+LEAKY = """
+X = StandardScaler().fit_transform(df[["a", "b", "c"]])
+a, b, p, q = train_test_split(X, df.y, random_state=0)
+model = RidgeClassifier().fit(a, p)
+score = model.score(b, q)
+"""
+USES = {
+    "nothing more": "",
+    "an error": "try: model.predict(df.drop(columns=[X.shape[9]]))\nexcept IndexError: pass",
+    "an error in a comprehension": "try: [model.predict(a[:, n]) for n in range(2)]\n"
+    "except ValueError: pass",
+    "loops": "for part in [a, b] * 200:\n    model.predict(part[:1])\ndel part",
+    "containers": "kept = {'m': model, 'd': [df, X]}\nkept['d'][0].mean()\ndel kept",
+    "a function": "def f(t, m): return [m.predict(a) for _ in t]\nn = len(f(df, model))",
+    "a callback": "n = len(df.apply(lambda row: row.a + X[0, 0], axis=1))",
+}
+
+
+def snapshots():
+    gc.collect()
+    return [thing for thing in gc.get_objects() if type(thing) is Snapshot]
+
+
+@pytest.mark.parametrize("use", USES)
+def test_deleted_data_is_freed_at_once(notebook, use):
+    notebook.run("%config LeakLint.measure = False", DATA)
+    gc.disable()
+    try:
+        notebook.run(
+            f"{LEAKY}{USES[use]}\nnames = 'df X a b p q model'.split()\n"
+            "watched = {name: weakref.ref(globals()[name]) for name in names}\n"
+            "del df, X, a, b, p, q, model\n"
+            "alive = [name for name in names if watched[name]() is not None]"
+        )
+    finally:
+        gc.enable()
+    assert notebook["alive"] == []
+    assert "full-data-fit" in notebook.rules()
+
+
+def test_snapshots_go_with_their_data(notebook):
+    before = len(snapshots())
+    notebook.run(DATA, "part = df[df.a > df.a.mean()].to_numpy()")
+    assert len(snapshots()) > before
+    notebook.run("del df, part")
+    assert len(snapshots()) == before
+
+
+@pytest.mark.parametrize("budget", [0, 0.015])
+def test_past_the_budget_findings_remain(notebook, budget):
+    earlier = snapshots()
+    notebook.run(f"%config LeakLint.memory_budget = {budget}", DATA, LEAKY)
+    notebook.run("for n in range(20): other = np.ones((300, 4)).sum(axis=1)", "del df")
+    findings = {finding.rule: finding for finding in notebook.report(measure=True).findings}
+    for rule in ("full-data-fit", "group-overlap"):
+        assert findings[rule].size or "memory" in findings[rule].not_measured
+    assert budget or not findings["full-data-fit"].size
+    held = [s.size for s in snapshots() if s.data is not None and s not in earlier]
+    assert sum(held) <= budget * 1e6 + 400 * 8  # and the IDs
+
+
+def test_reruns_leave_memory_flat(notebook):
+    def blocks_after(runs):
+        for _ in range(runs):
+            notebook.shell.run_cell(LEAKY + "def f(): return 1\nn = f()", cell_id="same")
+        notebook.report()
+        notebook.shell.display_pub.sent.clear()
+        notebook.shell.display_pub.current.clear()
+        gc.collect()
+        return sys.getallocatedblocks()
+
+    notebook.run("%config LeakLint.measure = False", DATA)
+    start = blocks_after(20)
+    assert blocks_after(40) - start < 40 * 25  # one run's record takes thousands
