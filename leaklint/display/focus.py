@@ -9,7 +9,6 @@ from typing import NamedTuple
 from leaklint.display import text
 from leaklint.display.figures import number, written
 from leaklint.results import Finding, FittedStep, FoldSummary, Report, Size, Verdict
-from leaklint.rules import all_rules
 
 MOST_LINES = 10
 
@@ -83,7 +82,9 @@ class Focus:
     def _unsized(self, verdict: Verdict) -> list[Tile]:
         if verdict.kind == "training":
             return [Tile("Honest", "unknown", "no rows were held out", "words")]
-        found = [f for f in self.report.findings if f.number in verdict.findings and _leaks(f)]
+        found = [
+            f for f in self.report.findings if f.number in verdict.findings and text.is_leak(f)
+        ]
         if not found:
             outcomes: list[str] = [check.outcome for check in verdict.checks]
             kinds = ("clean", "not checked", "waived")
@@ -91,7 +92,20 @@ class Focus:
             return [Tile("Leaks", "none found", f"checks: {detail or 'none ran'}", "words")]
         if any(f.measurement == "running" for f in found):
             return [Tile("Honest", "measuring…", "", "words")]
+        if self._lacks_joint_size:
+            return [Tile("Honest", "not measured", "only one leak at a time was mended", "words")]
         return [Tile("Honest", "not measured", "each finding says why", "words")]
+
+    @property
+    def _lacks_joint_size(self) -> bool:
+        """Whether each of several leaks has a size, while the score with all mended has none."""
+        verdict = self.verdict
+        if verdict is None or verdict.honest is not None:
+            return False
+        leaks = [
+            f for f in self.report.findings if f.number in verdict.findings and text.is_leak(f)
+        ]
+        return len(leaks) > 1 and all(found.number in verdict.sizes for found in leaks)
 
     @property
     def steps(self) -> list[FittedStep]:
@@ -107,15 +121,20 @@ class Focus:
         """The shown leaks that bear on the shown evaluation."""
         numbers = self.verdict.findings if self.verdict else ()
         candidates = [self.finding] if self.finding else self.findings
-        return [found for found in candidates if found.number in numbers and _leaks(found)]
+        return [found for found in candidates if found.number in numbers and text.is_leak(found)]
 
     @property
     def can_measure(self) -> bool:
         """Whether a finding waits, or was measured only for other scores than the shown one."""
         sizes = self.verdict.sizes if self.verdict and self.verdict.metric else None
-        return any(found.measurement == "waiting" for found in self.report.findings) or any(
-            found.measurement == "done" and sizes is not None and found.number not in sizes
-            for found in self.reaching
+        waits = any(found.measurement == "waiting" for found in self.report.findings)
+        return (
+            waits
+            or self._lacks_joint_size
+            or any(
+                found.measurement == "done" and sizes is not None and found.number not in sizes
+                for found in self.reaching
+            )
         )
 
     @property
@@ -131,12 +150,6 @@ class Focus:
         if self.verdict.size and not self.finding and len(sizes) != 1:
             sizes.append(("all mended together", self.verdict.size))
         return sizes
-
-
-def _leaks(found: Finding) -> bool:
-    """Findings about certainty change what an interval is worth, and leave the score alone."""
-    rule = all_rules().get(found.rule)
-    return rule is None or rule.section != "certainty"
 
 
 def focus_on(

@@ -18,6 +18,7 @@ from leaklint.results import (
     Size,
     Verdict,
 )
+from leaklint.rules import all_rules
 
 if TYPE_CHECKING:
     from leaklint.rules.rule import Rule
@@ -83,6 +84,12 @@ def explanation_markdown(rule: Rule) -> str:
     return "\n\n".join(parts) + "\n"
 
 
+def is_leak(found: Finding) -> bool:
+    """Findings about certainty change what an interval is worth, and leave the score alone."""
+    rule = all_rules().get(found.rule)
+    return rule is None or rule.section != "certainty"
+
+
 def label(found: Finding) -> str:
     return f"{found.severity}[{found.rule}]"
 
@@ -124,13 +131,17 @@ def measurement(found: Finding) -> str:
         return size(found.size)
     if found.measurement == "running":
         return "measuring…"
-    return f"not measured: {found.not_measured}" if found.not_measured else ""
+    return f"not measured: {found.not_measured}" if found.not_measured and is_leak(found) else ""
+
+
+def fix_command(found: Finding) -> str:
+    """Findings from `check_split` have no lines, and so no cell to correct."""
+    return f"%leaklint fix {found.number}" if found.number and found.locations else ""
 
 
 def advice(found: Finding) -> str:
-    # Findings from `check_split` have no lines, and so no cell to correct.
-    command = f" (%leaklint fix {found.number})" if found.number and found.locations else ""
-    return f"fix: {found.fix}{command}"
+    command = fix_command(found)
+    return f"fix: {found.fix}" + (f" ({command})" if command else "")
 
 
 def brief(found: Finding) -> str:

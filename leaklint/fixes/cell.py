@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from textwrap import dedent, wrap
@@ -22,6 +23,7 @@ from leaklint.study.taped import Taped
 from leaklint.trace.sites import Place
 
 WIDTH = 86  # of a comment's text
+_SMALL_NUMBER = re.compile(r"\b\d\d?\b")  # far likelier a setting than an ID
 MOST_SCORES = 12  # lines with a score that one cell mends
 
 
@@ -77,10 +79,11 @@ def _written(
         _mend(draft, rule, case)
     scores = {history.at(place) for case in cases for place in _ends(case.taped)}
     on_tape = {history.at(step.place) for case in cases for step in _steps(case.taped)}
-    code = draft.code(scores, on_tape)
+    code = draft.code(scores, on_tape, echo=cases[0].taped.score is not None)
     redacted = cases[0].entry.summary.redacted_text
     typed = {line for cell in workspace.cells for line in cell.splitlines()}
-    if any(redacted(line) != line for line in typed.intersection(code.splitlines())):
+    repeated = (_SMALL_NUMBER.sub("n", line) for line in typed.intersection(code.splitlines()))
+    if any(redacted(line) != line for line in repeated):
         raise Unsure("a line that would be repeated has an ID typed into it")
     return code, [cell.count for cell in draft.replaced]
 
@@ -111,7 +114,7 @@ def _mend(draft: Draft, rule: str, case: Affected) -> None:
         case remedies.DropInputs() as remedy:
             pipelines.drop_inputs(draft, taped, remedy)
         case _:
-            raise Unsure("mending this takes a decision about the study, and no mere edit")
+            raise Unsure("how to do that is a decision about the study's design")
 
 
 def _steps(taped: Taped) -> list[Step]:

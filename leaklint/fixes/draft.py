@@ -44,7 +44,7 @@ class Draft:
         self.pipelines: set[str] = set()  # variables that held a model, and now hold a Pipeline
         self.untransformed: set[Statement] = set()  # whose tables no longer hold what they did
         self._edits: dict[Statement, list[Edit]] = defaultdict(list)
-        self._imports: dict[str, None] = {}
+        self._imports: dict[str, str] = {}  # the line that gives each name
 
     # Names
 
@@ -53,14 +53,19 @@ class Draft:
         names = (f"{wanted}_{number}" if number > 1 else wanted for number in count(1))
         return next(name for name in names if name not in self.namespace)
 
-    def imported(self, module: str, name: str, alias: str = "") -> str:
-        self._imports[f"from {module} import {name}{f' as {alias}' * bool(alias)}"] = None
-        return alias or name
+    def imported(self, module: str, name: str) -> str:
+        """The name to use for something from a module. It gets another if that one is taken."""
+        package = module.partition(".")[0]
+        owner = str(getattr(self.namespace.get(name), "__module__", package))
+        is_free = owner.startswith(package) and self._imports.get(name, package).count(package)
+        alias = name if is_free else f"{package}_{name}"
+        self._imports[alias] = f"from {module} import {name}" + f" as {alias}" * (alias != name)
+        return alias
 
     def module(self, module: str, alias: str) -> str:
         if getattr(self.namespace.get(alias), "__name__", None) == module:
             return alias
-        self._imports[f"import {module} as {self.name(alias)}"] = None
+        self._imports[self.name(alias)] = f"import {module} as {self.name(alias)}"
         return self.name(alias)
 
     # Edits. Those that keep a part leave it open to edits of its own.
@@ -124,8 +129,11 @@ class Draft:
     def replaced(self) -> list[Cell]:
         return sorted({statement.cell for statement in self._edits}, key=lambda cell: cell.count)
 
-    def code(self, scores: set[Statement], on_tape: set[Statement]) -> str:
-        """`on_tape` are the statements that the `scores` were seen to depend on."""
+    def code(self, scores: set[Statement], on_tape: set[Statement], echo: bool) -> str:
+        """`on_tape` are the statements that the `scores` were seen to depend on.
+
+        With `echo`, a score that the last line only stores is shown too.
+        """
         needed = self._upstream(scores | on_tape | set(self._edits))
         whole = {statement for cell in self.replaced for statement in cell.statements}
         beside = {each for score in scores for each in score.cell.statements}
@@ -141,7 +149,7 @@ class Draft:
         ordered = sorted(included, key=lambda statement: statement.order)
         parts = [self._part(cell, list(some)) for cell, some in groupby(ordered, lambda s: s.cell)]
         match ordered[-1].node:
-            case ast.Assign(targets=[ast.Name(id=name)]) if ordered[-1] in scores:
+            case ast.Assign(targets=[ast.Name(id=name)]) if echo and ordered[-1] in scores:
                 parts[-1] += f"\n{name}"
         return "\n\n".join(parts)
 
@@ -157,12 +165,11 @@ class Draft:
         )
 
     def _missing_imports(self, cell: Cell) -> list[str]:
-        """Only the cell's own imports can be relied on, since others may be edited away."""
         names: dict[str, list[str]] = defaultdict(list)
-        for line in sorted(self._imports, key=lambda line: (line.startswith("from"), line)):
-            if line not in cell.source.splitlines():
-                module, _, name = line.partition(" import ")
-                names[module].append(name)
+        for name, line in sorted(self._imports.items(), key=lambda item: item[1].split()[1::2]):
+            if line not in cell.source and not self.history.makers(name, cell.statements[0]):
+                module, _, item = line.partition(" import ")
+                names[module].append(item)
         return [f"{m} import {', '.join(n)}" if all(n) else m for m, n in names.items()]
 
     def _text(self, statement: Statement) -> str:
@@ -171,12 +178,11 @@ class Draft:
         return _applied(statement.cell.source[start:end], edits)
 
     def _reads(self, statement: Statement) -> set[str]:
-        """What it reads once it is edited, and through the functions that it calls."""
+        """What it reads before or after its edits. A line that is taken out passes those on."""
         if statement not in self._edits:
             return statement.reads
         with suppress(SyntaxError):
-            indirect = statement.reads - syntax.reads(statement.node)
-            return indirect | syntax.reads(ast.parse(self._text(statement)))
+            return statement.reads | syntax.reads(ast.parse(self._text(statement)))
         raise Unsure("the edited code would not be valid Python")
 
     def _upstream(self, statements: set[Statement]) -> set[Statement]:

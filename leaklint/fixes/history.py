@@ -72,7 +72,7 @@ class Statement:
 
 class History:
     def __init__(self, cells: Sequence[str], failed: Collection[int], seen: Iterable[Site]) -> None:
-        """`cells` go by execution count. One that `failed` is known to have run as far as `seen`."""
+        """`cells` go by execution count. One that `failed` counts as far as it was `seen`."""
         self.statements: list[Statement] = []
         self._cells = [Cell(count, source) for count, source in enumerate(cells)]
         self._functions: dict[str, ast.FunctionDef] = {}

@@ -118,16 +118,15 @@ class Divided:
                 return variable + access + alignment
         for step in reversed(ancestry(value for _, value in self.tables)):
             owner = next(iter(step.args), None)
-            access = self._access(owner, names, key) if isinstance(owner, Value) else None
-            if access is not None and owner and (alignment := self._alignment(owner)) is not None:
-                if found := self._owner(step):
-                    statement, variable = found
-                    kept = self.draft.name(
-                        f"{names[0]}_column" if names[0].isidentifier() else "key"
-                    )
-                    line = f"{kept} = {variable}{access}.copy()"
-                    self.draft.insert(statement, statement.node, [line])
-                    return kept + alignment
+            if not isinstance(owner, Value) or (access := self._access(owner, names, key)) is None:
+                continue
+            if (alignment := self._alignment(owner)) is not None and (found := self._owner(step)):
+                statement, variable = found
+                kept = self.draft.name(f"{names[0]}_column" if names[0].isidentifier() else "key")
+                self.draft.insert(
+                    statement, statement.node, [f"{kept} = {variable}{access}.copy()"]
+                )
+                return kept + alignment
         raise Unsure(f"no variable holds {', '.join(names)} for exactly the rows that are split")
 
     def _variables(self) -> Iterator[tuple[str, Value]]:
@@ -136,9 +135,9 @@ class Divided:
         yield from ((n.id, value) for n, value in self.tables if isinstance(n, ast.Name))
         for name, thing in list(self.draft.namespace.items()):
             value = self.draft.value_of(thing)
-            if value and history.makers(name, statement):
-                if not history.is_written_from(name, statement):
-                    yield name, value
+            is_known = value and history.makers(name, statement)
+            if value and is_known and not history.is_written_from(name, statement):
+                yield name, value
 
     def _access(self, value: Value, names: Sequence[str], key: str) -> str | None:
         """How to get these columns out of a table, if it has them as they were loaded."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from leaklint.fixes import syntax
 from leaklint.fixes.draft import Draft
@@ -36,7 +36,7 @@ def move_into_pipeline(draft: Draft, taped: Taped, keys: frozenset[int]) -> None
     # A step that was fitted anew on the test rows has a twin on the training side.
     twins = keys if is_shaped_by(fitted.features, keys) else _twins(taped, tested)
     stages = stages_of(draft, fitted.features, twins)
-    if not stages or [stage.kind for stage in stages] != [stage.kind for stage in tested]:
+    if not stages or _kinds(stages) != _kinds(tested):
         raise Unsure("the training and the held-out rows are not prepared in the same way")
     resamples = any(stage.resamples for stage in stages)
     if fitted.labels and is_shaped_by(fitted.labels, keys) and not resamples:
@@ -55,38 +55,63 @@ def drop_inputs(draft: Draft, taped: Taped, remedy: DropInputs) -> None:
     ]
     if not 0 < len(dropped) < len(every) or selects_columns(fitted.estimator):
         raise Unsure("the inputs to leave out cannot be set apart from the rest")
-    step = _for_columns(draft, '"drop"', dropped, is_named=False)
+    step = _for_columns(draft, {'"drop"': dropped}, is_named=False)
     _put_before(draft, taped, lambda _: [step], resamples=False)
 
 
+def _kinds(stages: Sequence[Stage]) -> list[tuple[str, object]]:
+    return [(stage.kind, stage.columns) for stage in stages]
+
+
 def _twins(taped: Taped, tested: Sequence[Stage]) -> frozenset[int]:
-    names = {each.name for each in taped.learnings if each.step.key in tested[0].keys}
+    keys = set().union(*(stage.keys for stage in tested))
+    names = {each.name for each in taped.learnings if each.step.key in keys}
     alike = (each for each in taped.learnings if each.in_training and each.name in names)
     return frozenset(each.step.key for each in alike)
 
 
 def _steps(draft: Draft, stages: Sequence[Stage], fitted: Fitted, user: Statement) -> list[str]:
-    steps = []
-    for position, stage in enumerate(stages):
-        code, later = stage.code(user), stages[position + 1 :]
+    steps, abreast = [], _abreast(stages)
+    for position, group in enumerate(abreast, 1):
+        later = [stage for others in abreast[position:] for stage in others]
         picked_later = selects_columns(fitted.estimator) or any(
             each.selects or each.columns is not None for each in later
         )
         is_named = labels_of(later[0].input if later else fitted.features) is not None
-        if stage.columns is None:
-            steps.append(code + _AS_FRAME * (picked_later and is_named and not stage.resamples))
+        if group[0].columns is None:
+            keeps_names = picked_later and is_named and not group[0].resamples
+            steps.append(group[0].code(user) + _AS_FRAME * keeps_names)
         elif picked_later and not is_named:
             raise Unsure("two steps pick columns by position, and the first would reorder them")
         else:
-            steps.append(_for_columns(draft, code, stage.columns, is_named))
+            columns: dict[str, list[object]] = {}
+            for stage in group:
+                columns.setdefault(stage.code(user), []).extend(stage.columns or ())
+            steps.append(_for_columns(draft, columns, is_named))
     return steps
 
 
-def _for_columns(draft: Draft, code: str, columns: list[object], is_named: bool) -> str:
+def _abreast(stages: Sequence[Stage]) -> list[list[Stage]]:
+    """Neighbours that each treat other columns one by one can share a ColumnTransformer."""
+    groups: list[list[Stage]] = []
+    for stage in stages:
+        together = [*groups[-1], stage] if groups else []
+        columns = [column for each in together for column in each.columns or ()]
+        are_apart = len(set(columns)) == len(columns)
+        if together and are_apart and all(each.is_by_column and each.columns for each in together):
+            groups[-1] = together
+        else:
+            groups.append([stage])
+    return groups
+
+
+def _for_columns(draft: Draft, columns: Mapping[str, list[object]], is_named: bool) -> str:
     """Names are kept where there are any, so that a later step or fix can pick by them too."""
     make = draft.imported("sklearn.compose", "make_column_transformer")
-    options = 'remainder="passthrough"' + ", verbose_feature_names_out=False" * is_named
-    return f"{make}(\n    ({code}, {literal(columns)}),\n    {options},\n){_AS_FRAME * is_named}"
+    arguments = [f"({code}, {literal(names)})" for code, names in columns.items()]
+    arguments += ['remainder="passthrough"', *["verbose_feature_names_out=False"] * is_named]
+    lines = "".join(f"    {argument},\n" for argument in arguments)
+    return f"{make}(\n{lines}){_AS_FRAME * is_named}"
 
 
 def _put_before(
@@ -99,11 +124,7 @@ def _put_before(
         raise Unsure("the model is not a plain scikit-learn estimator")
     statement, call = draft.history.call(fitted.learned.place, "fit", *CROSS_VALIDATIONS)
     user, model = _model(draft, statement, call)
-    make = (
-        draft.imported("imblearn.pipeline", "make_pipeline", "make_resampling_pipeline")
-        if resamples
-        else draft.imported("sklearn.pipeline", "make_pipeline")
-    )
+    make = draft.imported("imblearn.pipeline" if resamples else "sklearn.pipeline", "make_pipeline")
     codes = steps(user)
     if any("\n" in code for code in codes):
         name = draft.name("prepare")

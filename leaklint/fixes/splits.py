@@ -12,6 +12,7 @@ from sklearn.utils.multiclass import type_of_target
 
 from leaklint.fixes import syntax
 from leaklint.fixes.draft import Draft
+from leaklint.fixes.history import Statement
 from leaklint.fixes.lookups import Divided
 from leaklint.fixes.pipelines import CROSS_VALIDATIONS
 from leaklint.fixes.syntax import Unsure
@@ -129,8 +130,6 @@ def _split_of(draft: Draft, taped: Taped) -> Split:
     names = ("train_test_split", *CROSS_VALIDATIONS, "split", "sample")
     names += ("fit",) * (taped.base.kind == "search")
     steps = _steps(draft, taped)
-    # In a loop over folds, the rows part where they are indexed, some lines after the split.
-    places += [step.place for step in steps if step.name == "split"]
     found = (draft.history.calls(place, *names) for place in places)
     statement, calls = next((pair for pair in found if pair[1]), (None, []))
     if statement is None or len(calls) != 1:
@@ -138,12 +137,15 @@ def _split_of(draft: Draft, taped: Taped) -> Split:
     call, kind = calls[0], syntax.callee(calls[0])
     here = [s for s in steps if s.name == kind and draft.history.at(s.place) is statement]
     if kind == "train_test_split":
-        values = [step.args[0] for step in here]
-        tables = _paired(call.args, [_divided_as(draft, node, values, call) for node in call.args])
+        values = list(dict.fromkeys(step.args[0] for step in here))  # in the call's order
+        if len(values) != len(call.args):
+            values = [_live(draft, node, statement) for node in call.args]
+        tables = _paired(call.args, values)
     elif kind == "sample":
         tables = _paired([syntax.receiver(call)], [step.args[0] for step in here])
     elif kind == "split":
-        tables = _paired(_features_and_labels(call), here[0].args[1:] if here else ())
+        nodes = _features_and_labels(call)
+        tables = _paired(nodes, [_live(draft, node, statement) for node in nodes])
     else:
         tables = _paired(_features_and_labels(call), _before_folding(taped.parts[0]))
     divided = Divided(draft, taped.pool, statement, tables)
@@ -161,12 +163,11 @@ def _steps(draft: Draft, taped: Taped) -> list[Step]:
     return ancestry(v for v in live if v.rows and any(v.rows.same(side) for side in sides))
 
 
-def _divided_as(draft: Draft, node: ast.expr, values: list[Value], call: ast.Call) -> Value | None:
-    """Which of the values that a call divided an argument was. They come in the call's order."""
-    distinct = list(dict.fromkeys(values))
-    if len(distinct) == len(call.args):
-        return distinct[call.args.index(node)]
-    return draft.value_of(draft.namespace.get(ast.unparse(node)))
+def _live(draft: Draft, node: ast.expr, statement: Statement) -> Value | None:
+    """The table in a variable, if that is still what a statement found in it."""
+    if not isinstance(node, ast.Name) or draft.history.is_written_from(node.id, statement):
+        return None
+    return draft.value_of(draft.namespace.get(node.id))
 
 
 def _features_and_labels(call: ast.Call) -> list[ast.expr]:
@@ -202,8 +203,10 @@ def _unit(groups: Positions, units: Units) -> Grouping:
 
 
 def _define_groups(draft: Draft, divided: Divided, unit: Grouping, wanted: str = "groups") -> str:
-    name, statement = draft.name(wanted), divided.statement
-    draft.insert(statement, divided.tables[0][0], [f"{name} = {divided.groups(unit)}"])
+    name, code = draft.name(wanted), divided.groups(unit)
+    if code.isidentifier():
+        return code
+    draft.insert(divided.statement, divided.tables[0][0], [f"{name} = {code}"])
     return name
 
 
@@ -240,6 +243,12 @@ def _set_folds(draft: Draft, split: Split, folds: str) -> None:
         return _set_search_folds(draft, split, syntax.receiver(split.call), folds)
     statement = split.divided.statement
     if not folds.isidentifier():
+        old = syntax.argument(split.call, None, "cv")
+        if isinstance(old, ast.Name):
+            maker, built = draft.history.definition(old, statement)
+            readers = [each for each in maker.cell.statements if old.id in each.reads]
+            if built is not old and readers == [statement]:
+                return draft.replace(maker, built, folds)
         name = draft.name("grouped_folds")
         draft.insert(statement, split.call, [f"{name} = {folds}"])
         folds = name

@@ -20,7 +20,6 @@ from leaklint.fixes.syntax import Unsure
 from leaklint.lineage.freezing import parts_of
 from leaklint.lineage.marks import Learned, Marks, lifted, only
 from leaklint.lineage.values import Step, Value
-from leaklint.trace.sites import Site
 
 _APPLIES = ("fit_transform", "transform", "fit_resample")
 _PASSES = frozenset({
@@ -38,7 +37,6 @@ _BY_COLUMN = frozenset({
 class Stage:
     """A step of the Pipeline to be."""
 
-    site: Site
     kind: str  # the transformer's class
     code: Callable[[Statement], str]  # that gives the transformer, when written in a statement
     input: Value
@@ -48,6 +46,11 @@ class Stage:
     keys: set[int] = field(default_factory=set)  # of the statistics that it learned
     assigned: list[Any] | None = None  # the columns that its result was stored in
     columns: list[Any] | None = None  # of the Pipeline's input that it is for, if not all
+
+    @property
+    def is_by_column(self) -> bool:
+        """Whether it treats each column on its own, and so can be given any of them."""
+        return self.kind in _BY_COLUMN
 
 
 def stages_of(draft: Draft, features: Value, keys: frozenset[int]) -> list[Stage]:
@@ -125,13 +128,11 @@ class _Walk:
         passed = [value for value in self.since if _changes_columns(value)]
         if stage.assigned is None and stage.all_columns and not passed:
             self.layout, self.since = stage.input, []
-        elif stage.assigned is None and stage.kind not in _BY_COLUMN:
+        elif stage.assigned is None and not stage.is_by_column:
             raise _blocked(passed[-1].step)
         else:
             stage.columns = self._columns(stage)
-        if self.stages and self.stages[-1].site is stage.site and stage.columns is not None:
-            self.stages[-1].columns = stage.columns + (self.stages[-1].columns or [])  # in a loop
-        elif stage.columns != []:
+        if stage.columns != []:
             self.stages.append(stage)
 
     def _columns(self, stage: Stage) -> list[Any]:
@@ -142,7 +143,7 @@ class _Walk:
         own = stage.assigned or labels_of(stage.input) or columns
         if not (set(columns) <= set(own) if is_named else not encoded):
             raise Unsure(f"columns are renamed or encoded after {stage.kind}")
-        if stage.kind not in _BY_COLUMN and len(columns) != len(own):
+        if not stage.is_by_column and len(columns) != len(own):
             raise Unsure(f"only some of the columns of {stage.kind} reach the model")
         return columns
 
@@ -176,7 +177,7 @@ class _Walk:
         for call in calls:
             self._take_out(statement, call, syntax.required(call, 0, "X"), step, kind, suffix)
         code = partial(self._written, maker, made)
-        stage = Stage(step.place.site, kind, code, source, step.name == "fit_resample")
+        stage = Stage(kind, code, source, step.name == "fit_resample")
         stage.selects = selects_columns(estimator)
         return stage
 
@@ -219,7 +220,7 @@ class _Walk:
             source = _table(source.step, 0)
         self._take_out(statement, idiom.node, idiom.table, step, idiom.transformer)
         code = partial(self._equivalent, idiom)
-        return Stage(step.place.site, idiom.transformer, code, source, False, idiom.all_columns)
+        return Stage(idiom.transformer, code, source, False, idiom.all_columns)
 
     def _equivalent(self, idiom: Idiom, _: Statement) -> str:
         return f"{self.draft.imported(idiom.module, idiom.transformer)}({idiom.settings})"
@@ -234,7 +235,7 @@ class _Walk:
         suffix: str = "",
     ) -> None:
         """Leave the table as it was before the step."""
-        draft, moved = self.draft, f"{kind} has moved from here into the pipeline."
+        draft, moved = self.draft, f"{kind} now does its work in the pipeline, on training rows."
         draft.untransformed.add(statement)
         kept = table
         if step.name == "fit_resample" and isinstance(node, ast.Call):
@@ -273,7 +274,9 @@ def _table(step: Step, position: int) -> Value:
 def _passes(value: Value, source: Value, keys: frozenset[int]) -> bool:
     """Whether a step would do the same to the values as they were before the leaking step."""
     others = (given for given in value.step.inputs if given is not source)
-    by_values = value.rows and source.rows and value.rows.chosen_by - source.rows.chosen_by
+    rows, before = value.rows, source.rows
+    is_fold = rows and any(place.site.name == "split" for place in rows.at)
+    by_values = rows and before and not is_fold and rows.chosen_by - before.chosen_by
     return not by_values and not any(is_shaped_by(given, keys) for given in others)
 
 
@@ -298,4 +301,4 @@ def _keys(marks: Iterable[Any]) -> set[int]:
 def _blocked(step: Step) -> Unsure:
     site = step.place.site
     where = f"{site.script.file or f'In [{site.script.count}]'}:{site.line}"
-    return Unsure(f"{where} does something on the way to the model that has no Pipeline step")
+    return Unsure(f"{where} has no exact equivalent as a step of a Pipeline")
