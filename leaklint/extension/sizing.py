@@ -130,8 +130,14 @@ class _Order:
         cost = cost_of(trial, change)
         if reason := self._why_wait(cost):
             return Unmeasured(f"{reason}; {ASK}", "waiting")
-        job = Job(sizes.predict, (trial,), partial(self._receive, key))
-        job.wanted, job.budget, job.seconds = lambda: tracked.alive, self.budget, cost.seconds
+        job = Job(
+            sizes.predict,
+            (trial,),
+            partial(self._receive, key),
+            wanted=lambda: tracked.alive and (change is not None or _lacks_predictions(tracked)),
+            budget=self.budget,
+            seconds=cost.seconds,
+        )
         if change:
             job.function, job.arguments = sizes.measure, (trial, change)
             job.fits = key, frozenset(model.fit.key for model in trial.folds[0].models)

@@ -24,9 +24,9 @@ from leaklint.measure.replay import Unmeasurable, address
 from leaklint.measure.trials import Scoring, Trial, scoring_of, stored_of, trial_of
 from leaklint.measure.widening import steps_since, tables_in
 from leaklint.study import remedies
+from leaklint.study.choices import LEDGER_CHOICE
 from leaklint.study.evaluation import Positions, Scored
 from leaklint.study.leaks import Learning, Part
-from leaklint.study.choices import LEDGER_CHOICE
 from leaklint.study.taped import Taped
 
 BLENDED = "that input is blended with the others before the model"

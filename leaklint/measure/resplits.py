@@ -42,7 +42,9 @@ class Resplit:
             sides[: 1 + sampling.is_shared] = [(sampling.rows, sampling.at)]
         self.rows = Rows.stack([rows for rows, _ in sides])
         self.at = np.concatenate([at for _, at in sides])
-        self.real = ~pd.Series(self.at).duplicated().to_numpy() | (self.at < 0)
+        self.real = np.ones(len(self.at), bool)
+        if change.has_copies or fold.fair_train.size < fold.train.size:
+            self.real = ~pd.Series(self.at).duplicated().to_numpy() | (self.at < 0)
         self.usable = np.ones(len(self.at), bool) if change.has_copies else self.real
         before = change.copied_before or (sampling and sampling.is_shared)
         total = fold.train.size + fold.test.size if before else self.real.sum()
@@ -134,8 +136,7 @@ class Resplit:
         times = pd.Series(forward.times[self.at])
         ranked = times if forward.groups is None else times.groupby(forward.groups[self.at])
         place = ranked.rank(method="max", pct=True).to_numpy()
-        # Training keeps at least half of its size, or its shrinking would pass for a leak.
-        edges = np.linspace(0.5 if folds > 1 else 1 - self.share, 1, folds + 1)
+        edges = np.linspace(1 / (folds + 1) if folds > 1 else 1 - self.share, 1, folds + 1)
         keys = unit_keys(self.at, groups)
         for low, high in pairwise(edges):
             past = place <= low

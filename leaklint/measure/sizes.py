@@ -13,6 +13,7 @@ import numpy as np
 from leaklint.lineage import tables
 from leaklint.measure import counterparts
 from leaklint.measure.changes import Change
+from leaklint.measure.counterparts import CROSS_FITS
 from leaklint.measure.replay import Replay, Unmeasurable
 from leaklint.measure.resplits import Resplit
 from leaklint.measure.trials import Trial, joined
@@ -134,7 +135,8 @@ def _of_refits(trial: Trial, change: Change, leaky: Run | None, runs: list[Run])
     gaps = trial.reported - scores if change.splits_anew else own - scoring.each(runs[0])
     parts = [scoring.parts(run) for run in runs]
     if leaky is None:
-        apart = [own, scoring.each(runs[0])] if change.splits_anew else [gaps]
+        anew = [score for run in runs for score in scoring.each(run)]
+        apart = [own, anew] if change.splits_anew else [gaps]
         margin = float(np.linalg.norm([_fold_margin(trial, each) for each in apart]))
         interval = trial.reported - honest - margin, trial.reported - honest + margin
     elif change.splits_anew or change.independent or change.weights is not None:
@@ -142,6 +144,11 @@ def _of_refits(trial: Trial, change: Change, leaky: Run | None, runs: list[Run])
         interval = intervals.unpaired_interval(metric, scoring.parts(leaky), parts, units)
     else:
         interval = intervals.paired_interval(metric, scoring.parts(leaky), parts[0], trial.patients)
+    if change.cross_fit:
+        # The choices share their rows, so they vary together (Nadeau and Bengio 2003).
+        stretch = np.sqrt(1 + CROSS_FITS / (CROSS_FITS - 1))
+        low, high = (np.array(interval) - (gap := trial.reported - honest)) * stretch + gap
+        interval = low, high
     return _size(trial, change, trial.reported, honest, interval, gaps)
 
 
@@ -151,6 +158,7 @@ def _own_scores(trial: Trial) -> Any:
 
 def _fold_margin(trial: Trial, scores: Any) -> float:
     first = trial.folds[0]
+    scores = np.asarray(scores)[np.isfinite(scores)]
     low, high = intervals.corrected_fold_interval(scores, first.train.size, first.test.size)
     return (high - low) / 2
 

@@ -1,5 +1,8 @@
 """Each honest score is compared with the one that the same study gives when written soundly."""
 
+# The tables read best with one study to a line.
+# ruff: noqa: E501
+
 import pytest
 from pytest import approx
 
