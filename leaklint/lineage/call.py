@@ -113,6 +113,15 @@ class Call:
         """The marks of the operands that are not tables."""
         return statistics_in(value for value in self.inputs if value.rows is None)
 
+    def repeat(self, *args: Any, **kwargs: Any) -> Any:
+        """The same operation on other arguments, such as row numbers."""
+        assert self.step.action is not None
+        return self.step.action(*args, **kwargs)
+
+    def gap(self, reason: str) -> None:
+        """Say that something here could not be followed."""
+        self.tape.gap(self.place, reason)
+
     def private_random(self, seed: Any) -> Any:
         """A seed that draws what the call drew, without touching the user's generators."""
         if seed is not None:

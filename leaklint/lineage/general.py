@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from leaklint.lineage import scores, tables
-from leaklint.lineage.call import Call
+from leaklint.lineage.call import Call, statistics_in
 from leaklint.lineage.freezing import NUMERICAL
 from leaklint.lineage.marks import (
     NONE,
     Columns,
+    Kind,
     Learned,
     Marks,
     Scored,
@@ -21,14 +22,14 @@ from leaklint.lineage.marks import (
     only,
     origins,
     vague,
-)  # fmt: skip
+)
 from leaklint.lineage.mends import Extend
 from leaklint.lineage.rows import Origin, Rows
 from leaklint.lineage.tables import Positions
 from leaklint.lineage.values import Value
 
 if TYPE_CHECKING:
-    from leaklint.lineage.tape import Tape
+    pass
 
 
 def words(text: str) -> frozenset[str]:
@@ -52,9 +53,7 @@ RESCALERS = words(
     "quantile_transform power_transform"
 )
 # What a table is like, as opposed to what its values amount to.
-STRUCTURE = words(
-    "unique nunique n_unique any all count categories keys set frozenset duplicated_count"
-)
+STRUCTURE = words("unique nunique n_unique any all count categories keys set frozenset")
 # These change nothing in a column that has nothing to fill or cap.
 FILLS = words("fillna replace where mask clip nan_to_num fill_null fill_nan combine_first")
 PICKS_COLUMNS = words("drop filter reindex delete")
@@ -184,26 +183,7 @@ def with_statistics(call: Call, columns: Columns, marks: Marks, result: Any) -> 
     step, width = call.step, tables.shape_of(result)[1]
     if call.name in PICKS_COLUMNS:
         return columns.plus(NONE, entered(marks, step))
-    each: list[Marks] | None = None
-    keyed = next((a for a in (*step.args[1:], *step.kwargs.values()) if type(a) is dict), None)
-    statistics = [value for value in call.inputs if value.rows is None]
-    if keyed and columns.labels is not None and width > 1 and set(keyed) <= set(columns.labels):
-        from leaklint.lineage.call import statistics_in
-
-        each = [statistics_in([keyed.get(label)]) for label in columns.labels]
-    elif len(statistics) == 1 and statistics[0].columns.own and marks == statistics[0].marks:
-        given = statistics[0].columns
-        if (
-            given.positions
-            and columns.labels is not None
-            and not given.positions.keys().isdisjoint(columns.labels)
-        ):
-            each = [
-                given.of(given.positions[n]) if n in given.positions else NONE
-                for n in columns.labels
-            ]
-        elif len(given.own) == width:
-            each = given.spread(width)
+    each = _for_each_column(call, columns.labels, width, marks)
     if call.name in FILLS:
         changed = _changed_columns(call, result)
         each = [m if c else NONE for m, c in zip(each or [marks] * width, changed, strict=True)]
@@ -212,6 +192,20 @@ def with_statistics(call: Call, columns: Columns, marks: Marks, result: Any) -> 
     known = {marks: entered(marks, step) for marks in set(each)}
     own = [old | known[new] for old, new in zip(columns.spread(width), each, strict=True)]
     return Columns(own, columns.labels, NONE, columns.chosen)
+
+
+def _for_each_column(call: Call, labels: Any, width: int, marks: Marks) -> list[Marks] | None:
+    """The statistics that go with each column, if they come in a dict or one to a column."""
+    options = (*call.step.args[1:], *call.step.kwargs.values())
+    keyed = next((option for option in options if type(option) is dict), None)
+    if keyed and labels is not None and width > 1 and set(keyed) <= set(labels):
+        return [statistics_in([keyed.get(label)]) for label in labels]
+    statistics = [value.columns for value in call.inputs if value.rows is None]
+    if len(statistics) != 1 or not (given := statistics[0]).own or marks != given.marks:
+        return None
+    if labels is not None and not given.positions.keys().isdisjoint(labels):
+        return [given.named([label]) if label in given.positions else NONE for label in labels]
+    return given.spread(width) if len(given.own) == width else None
 
 
 def _changed_columns(call: Call, result: Any) -> Any:
@@ -236,28 +230,6 @@ def before_change(table: Any, call: Call) -> Any:
     return table.copy(deep=False) if tables.kind_of(table) == "pandas" else None
 
 
-def changed_unseen(tape: Tape, table: Any, old: Value) -> Value | None:
-    """A table's shape is not what it was. Keep what still holds, from a recording of it."""
-    tape.registry.forget(table)
-    if old.rows is None or tape.place is None:
-        return None
-    rows: Rows | None = old.rows
-    size, width = tables.shape_of(table)
-    if size != old.rows.size:
-        index = tables.index_of(table)
-        found = None if index is None else by_index(old.index, index)
-        rows = None if found is None else old.rows.take(found, tape.place)
-    if rows is None:
-        return None
-    step = tape.recording(table)
-    step.args, step.obstacle = (old,), "a table on the way was changed by code that was not seen"
-    value = Value(step, rows, old.columns.shaped(width, tables.labels_of(table)))
-    tape.remember(table, value)
-    if old.columns.positions and not tables.is_vector(table):
-        tape.note_columns(table, rows, [n for n in table.columns if n not in old.columns.positions])
-    return value
-
-
 def by_index(before: Any, after: Any) -> Positions | None:
     """Where each label stood, if labels tell rows apart."""
     if before is None or before.nlevels != after.nlevels or not before.is_unique:
@@ -278,8 +250,8 @@ def learned_from(
 ) -> Learned:
     looked = any(scores.predictions_in(value) for value in call.tables)
     name = "a product over rows" if call.name == "operator" else f"{call.name}()"
-    kind = "choice" if looked else "statistic"
-    return Learned(call.step, name, rows, reads, call.place, kind, groups, keys)  # type: ignore[arg-type]
+    kind: Kind = "choice" if looked else "statistic"
+    return Learned(call.step, name, rows, reads, call.place, kind, groups, keys)
 
 
 def learned_by_column(
@@ -301,7 +273,8 @@ def learn(call: Call) -> None:
     if scores.reduce_contrast(call):
         return
     first, *others = call.tables
-    if first.detail is GAPS:
+    # Counting from the first date only moves the origin of time.
+    if first.detail is GAPS or (call.name in ("min", "max") and hasattr(call.result, "isoformat")):
         carry(call, NONE)
     elif call.name in REDUCERS and not others:
         columns = learned_by_column(call, first).merged(first.columns.mapped(lifted))
@@ -346,28 +319,25 @@ def derive(call: Call) -> None:
     first = call.inputs[0]
     if call.result is first.columns.labels and any(value.rows for value in first.step.inputs):
         return  # the names of all the columns, which the statistic had no say in
-    columns = Columns(common=call.statistics)
-    told_apart = [value.columns for value in call.inputs if value.columns.own]
-    if told_apart and not any(value.fitted for value in call.inputs):
-        first, key = told_apart[0], call.arg(1)
-        if (
-            call.kind in ("getitem", "attribute")
-            and (name := key if call.kind == "getitem" else call.name) is not None
-            and isinstance(name, str)
-            and name in first.positions
-        ):
-            columns = Columns(common=first.named([name]))
-        elif (width := _extent(call.result)[0]) and (
-            call.name == "operator"
-            or _extent(call.result)[1] is not None
-            or call.name in ("values", "to_numpy")
-        ):
-            columns = Columns()
-            for value in call.inputs:
-                columns = columns.merged(value.columns.shaped(width, _extent(call.result)[1]))
-            columns.labels = _extent(call.result)[1]
-    emit_statistic(call, call.result, columns)
+    emit_statistic(call, call.result, _by_column(call) or Columns(common=call.statistics))
     scores.note_ranking(call)
+
+
+def _by_column(call: Call) -> Columns | None:
+    """Statistics stay apart, one for each column, for as long as their entries can be matched."""
+    first = next((value.columns for value in call.inputs if value.columns.own), None)
+    if first is None or any(value.fitted for value in call.inputs):
+        return None
+    key = {"getitem": call.arg(1), "attribute": call.name}.get(call.kind)
+    if isinstance(key, str) and key in first.positions:
+        return Columns(common=first.named([key]))
+    width, labels = _extent(call.result)
+    if not width or (labels is None and call.name not in ("operator", "values", "to_numpy")):
+        return None
+    columns = Columns((), labels)
+    for value in call.inputs:
+        columns = columns.merged(value.columns.shaped(width, labels))
+    return columns
 
 
 def emit_statistic(call: Call, result: Any, columns: Columns, path: tuple[Any, ...] = ()) -> None:

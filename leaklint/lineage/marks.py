@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 Marks = frozenset[Any]
 NONE: Marks = frozenset()
+Kind = Literal["statistic", "model", "search", "choice"]
 T = TypeVar("T")
 
 
@@ -29,7 +30,7 @@ class Learned:
     rows: Rows
     reads: frozenset[Origin]
     place: Place
-    kind: Literal["statistic", "model", "search", "choice"] = "statistic"
+    kind: Kind = "statistic"
     groups: Positions | None = None  # if it was learned for each group of rows apart
     keys: frozenset[Origin] = NONE  # what the groups go by
 
@@ -152,6 +153,9 @@ class Columns:
         if not marks and not chosen:
             return self
         return Columns(self.own, self.labels, self.common | marks, self.chosen | chosen)
+
+    def relabelled(self, labels: Any) -> Columns:
+        return Columns(self.own, labels, self.common, self.chosen)
 
     def mapped(self, change: Any) -> Columns:
         """With each set of marks passed through a function."""

@@ -85,3 +85,25 @@ def _as_part(tape: Tape, frame: Any, whole: Any, value: Value) -> Value | None:
     return Value(
         step, rows, Columns([NONE if name in changed else m for m, name in own], frame.columns)
     )
+
+
+def changed_unseen(tape: Tape, table: Any, old: Value) -> Value | None:
+    """A table's shape is not what it was. Keep what still holds, from a recording of it."""
+    tape.registry.forget(table)
+    if old.rows is None or tape.place is None:
+        return None
+    rows: Rows | None = old.rows
+    size, width = tables.shape_of(table)
+    if size != old.rows.size:
+        index = tables.index_of(table)
+        found = None if index is None else general.by_index(old.index, index)
+        rows = None if found is None else old.rows.take(found, tape.place)
+    if rows is None:
+        return None
+    step = tape.recording(table)
+    step.args, step.obstacle = (old,), "a table on the way was changed by code that was not seen"
+    value = Value(step, rows, old.columns.shaped(width, tables.labels_of(table)))
+    tape.remember(table, value)
+    if old.columns.positions and not tables.is_vector(table):
+        tape.note_columns(table, rows, [n for n in table.columns if n not in old.columns.positions])
+    return value

@@ -80,8 +80,8 @@ def compare(
     if len(models) == 1 and models[0].rows.size == rows.size:
         rows = models[0].rows.beside(rows)
         rows.held_out |= truth.rows.held_out
-    arrays = (tables.as_array(table).copy() for table in (expected, given))
-    return Comparison(truth, predicted, models, rows, reported, *arrays, obstacle)
+    expected, given = tables.as_array(expected).copy(), tables.as_array(given).copy()
+    return Comparison(truth, predicted, models, rows, reported, expected, given, obstacle)
 
 
 def report(call: Call, score: Score, result: Any = None, path: tuple[Any, ...] = ()) -> None:
@@ -91,24 +91,10 @@ def report(call: Call, score: Score, result: Any = None, path: tuple[Any, ...] =
         call.emit(result, None, Columns(common=frozenset({Scored(score)})), path)
 
 
-def report_pair(
-    call: Call,
-    metric: Metric,
-    pair: tuple[Value, Value],
-    values: tuple[Any, Any],
-    reported: float | None,
-) -> None:
-    """Report a metric of two tables. Without `reported`, the score is implied by the result."""
-    comparison = compare(call, pair, values, reported or 0.0)
-    if comparison is None:
-        return
-    if reported is None:
-        comparison.reported = (
-            metric.score(comparison.truth_values, comparison.predicted_values)
-            if metric.name != "accuracy_score"
-            else float(np.mean(comparison.truth_values == comparison.predicted_values))
-        )
-    report(call, Score(call.place, metric, [comparison], implied=reported is None), call.result)
+def metric_named(name: str) -> Metric:
+    from leaklint.stats.metrics import Metric
+
+    return Metric.named(name)
 
 
 def note_contrast(call: Call, value: Value) -> None:
@@ -144,10 +130,10 @@ def reduce_contrast(call: Call) -> bool:
         return False
     if call.name not in ("mean", "sum", "average", "count_nonzero") or np.ndim(call.result):
         return False
-    from leaklint.stats.metrics import Metric
-
     mean = float(call.result) / (1 if call.name in ("mean", "average") else len(contrast.values[0]))
-    report_pair(call, Metric.named(_MEANS[contrast.kind]), contrast.pair, contrast.values, mean)
+    if comparison := compare(call, contrast.pair, contrast.values, mean):
+        score = Score(call.place, metric_named(_MEANS[contrast.kind]), [comparison])
+        report(call, score, call.result)
     return True
 
 

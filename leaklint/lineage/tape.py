@@ -19,7 +19,7 @@ from leaklint.lineage.events import Event, Gap, Split
 from leaklint.lineage.freezing import NUMERICAL, Freezer, is_estimator, unfitted
 from leaklint.lineage.marks import NONE, Columns, Marks, Predicted
 from leaklint.lineage.reading import Callee
-from leaklint.lineage.recognition import recognise
+from leaklint.lineage.recognition import changed_unseen, recognise
 from leaklint.lineage.registry import Registry
 from leaklint.lineage.rows import Origin, Rows, Source
 from leaklint.lineage.snapshots import Snapshots
@@ -63,7 +63,7 @@ class Tape:
         value = self.registry.get(thing)
         if value is None or value.shape is None or value.shape == tables.shape_of(thing):
             return value
-        return general.changed_unseen(self, thing, value)
+        return changed_unseen(self, thing, value)
 
     def remember(self, thing: Any, value: Value, shared: bool = False) -> None:
         if tables.kind_of(thing) and (value.rows is not None or type(thing) is list):

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from leaklint.lineage.marks import NONE, Columns, Learned, Marks, lifted
 
 if TYPE_CHECKING:
+    from leaklint.lineage.events import Score
     from leaklint.lineage.rows import Rows
     from leaklint.lineage.snapshots import Snapshot
     from leaklint.lineage.tables import Positions
@@ -98,6 +99,12 @@ class Value:
     def marks(self) -> Marks:
         return self.columns.marks
 
+    @property
+    def known_rows(self) -> Rows:
+        """The rows of a value that is known to be a table."""
+        assert self.rows is not None
+        return self.rows
+
 
 @dataclass(eq=False)
 class InnerFolds:
@@ -105,6 +112,17 @@ class InnerFolds:
 
     name: str
     make: Callable[[], list[tuple[Positions, Positions]]]
+
+
+@dataclass(eq=False)
+class Search:
+    """What it takes to judge a search's best score, should that be read."""
+
+    tuning: Learned
+    candidates: int
+    groups: Any
+    random: Any  # a private generator, in the state that the search began with
+    score: Score | None = None
 
 
 @dataclass(eq=False)
@@ -121,7 +139,8 @@ class Fitted:
     parts: tuple[tuple[str, bool], ...] = ()  # its own steps that learn, and whether from labels
     inner: tuple[InnerFolds, ...] = ()
     searches: bool = False  # whether it is, or holds, a search over settings
-    cache: dict[Any, Any] = field(default_factory=dict)
+    search: Search | None = None
+    marks: dict[Any, Learned] = field(default_factory=dict)  # that its transforms have given out
 
     @cached_property
     def statistics(self) -> Marks:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from leaklint.lineage import actions, anatomy, general, scores, selection, tables
+from leaklint.lineage import actions, anatomy, general, scores, tables, transformers
 from leaklint.lineage.call import ANY, HANDLERS, Call, handles
 from leaklint.lineage.events import Comparison, Score
 from leaklint.lineage.freezing import is_estimator, parts_of
@@ -25,9 +25,15 @@ from leaklint.lineage.marks import (
     origins,
 )
 from leaklint.lineage.mends import Stitch
-from leaklint.lineage.rows import Origin, Resampling, Rows
-from leaklint.lineage.values import Fitted, Step, Value, values_in
+from leaklint.lineage.rows import Rows
+from leaklint.lineage.values import Fitted, Search, Step, Value, values_in
 
+if TYPE_CHECKING:
+    from leaklint.stats.metrics import Metric
+
+UNKNOWN_METRIC = "the metric behind this score is not one that leaklint can repeat"
+_PARTS = ("named_steps", "steps", "named_transformers_", "estimators_")
+_NAMES = ("get_feature_names_out", "feature_names_in_", "categories_")
 _VALIDATION = ("eval_set", "validation_data", "X_val", "y_val", "evals", "valid_sets")
 
 
@@ -49,15 +55,8 @@ def otherwise(call: Call) -> None:
 
 def data_of(call: Call) -> tuple[Value | None, Value | None]:
     """The features and the labels that a method was given."""
-    features = call.table(1, "X") or call.table(None, "x")
-    labels = call.table(2, "y")
-    aligned = (
-        features
-        and labels
-        and features.rows
-        and labels.rows
-        and features.rows.size == labels.rows.size
-    )
+    features, labels = call.table(1, "X") or call.table(None, "x"), call.table(2, "y")
+    aligned = features and labels and features.known_rows.size == labels.known_rows.size
     return features, labels if aligned else None
 
 
@@ -94,60 +93,48 @@ def fit_of(
 
 @handles(ANY, "fit partial_fit fit_transform fit_predict")
 def fit(call: Call) -> None:
-    if call.function is not None or not is_estimator(estimator := call.args[0]):
+    if not _is_method(call):
         return otherwise(call)
+    estimator, step = call.args[0], call.step
     if call.traced and not hasattr(type(estimator), "predict"):
         return None  # the user's own transformer: what it learns was seen from inside
     features, labels = data_of(call)
     if features is None:
-        return (
-            call.tape.registry.forget(estimator)
-            if call.args[1:] or call.kwargs
-            else otherwise(call)
-        )
-    step, earlier = call.step, call.tape.registry.get(estimator)
+        call.tape.registry.forget(estimator)
+        return None if call.args[1:] or call.kwargs else otherwise(call)
     call.tape.progress += call.name != "partial_fit"
+    fitted, receiver = _fitted(call, features, labels), call.value(0)
+    settings = Columns(common=receiver.marks if receiver else NONE)
+    if call.name in ("fit_transform", "fit_predict"):
+        step.action, step.mend = AndSelf(call.name), Stitch()
+        value = call.emit(estimator, None, settings, (0,))
+        if tables.kind_of(call.result):
+            transformers.record(call, fitted, features, (1,))
+    else:
+        # Some libraries' `fit` gives a new object that predicts, and leaves the estimator alone.
+        step.changes = call.result is estimator or not hasattr(type(call.result), "predict")
+        value = call.emit(estimator if step.changes else call.result, None, settings)
+    value.fitted = fitted
+    return _refit_parts(call, estimator, value)
+
+
+def _is_method(call: Call) -> bool:
+    return call.function is None and is_estimator(call.args[0])
+
+
+def _fitted(call: Call, features: Value, labels: Value | None) -> Fitted:
+    estimator, earlier = call.args[0], call.tape.registry.get(call.args[0])
     label_values = labels and tables.as_array(call.arg(2, "y")).copy()
-    groups = call.kwargs.get("groups")
-    fitted = fit_of(
-        step,
-        estimator,
-        features,
-        labels,
-        label_values,
-        None if groups is None else np.array(groups),
-    )
+    groups = None if call.kwargs.get("groups") is None else np.array(call.kwargs["groups"])
+    fitted = fit_of(call.step, estimator, features, labels, label_values, groups)
     if call.name == "partial_fit" and earlier and earlier.fitted:
         _add_batch(fitted, earlier.fitted)
     fitted.extra |= early_stopping(call, estimator, fitted)
-    fitted = _calibrated(call, estimator, fitted)
-    returns = call.name in ("fit_transform", "fit_predict")
-    step.action, step.changes = (
-        (AndSelf(call.name), False) if returns else (step.action, not _returns_results(call))
-    )
-    model = call.result if _returns_results(call) else estimator
-    value = call.emit(model, None, Columns(common=fitted.extra & _settings(call)), (0,) * returns)
-    value.fitted = fitted
     if anatomy.is_search(estimator):
-        from leaklint.lineage.libraries import sklearn
-
-        sklearn.note_search(call, fitted)
-    _refit_parts(call, estimator, value)
-    if returns and tables.kind_of(call.result):
-        step.mend = Stitch()
-        _transformed(call, estimator, fitted, features, (1,))
-    return None
-
-
-def _settings(call: Call) -> Marks:
-    receiver = call.value(0)
-    return receiver.marks if receiver else NONE
-
-
-def _returns_results(call: Call) -> bool:
-    """Some libraries' `fit` gives a new object that predicts, and leaves the estimator as it is."""
-    result = call.result
-    return call.name == "fit" and result is not call.args[0] and hasattr(type(result), "predict")
+        tuning = replace(fitted.learned, kind="search", name=type(estimator).__name__)
+        candidates = len(getattr(estimator, "cv_results_", {}).get("params", ()))
+        fitted.search = Search(tuning, candidates, groups, call.private_random(None))
+    return _calibrated(call, estimator, fitted)
 
 
 def _add_batch(fitted: Fitted, earlier: Fitted) -> None:
@@ -182,15 +169,17 @@ def early_stopping(call: Call, estimator: Any, fitted: Fitted) -> Marks:
 def _calibrated(call: Call, estimator: Any, fitted: Fitted) -> Fitted:
     """Fitting around a model that is already fitted only calibrates it, or sets its threshold."""
     settings = getattr(estimator, "__dict__", {})
-    inner = settings.get("estimator")
-    frozen = type(inner).__name__ == "FrozenEstimator"
-    if not frozen and not (isinstance(settings.get("cv"), str) and settings["cv"] == "prefit"):
+    inner, cv = settings.get("estimator"), settings.get("cv")
+    if inner is not None and type(inner).__name__ == "FrozenEstimator":
+        inner = inner.estimator
+    elif not isinstance(cv, str):  # "prefit"
         return fitted
-    value = call.tape.registry.get(inner.estimator if frozen else inner)  # type: ignore[union-attr]
+    value = call.tape.registry.get(inner)
     if value is None or value.fitted is None:
         return fitted
-    choice = replace(fitted.learned, kind="choice")
-    return replace(value.fitted, extra=value.fitted.extra | {choice}, cache={})
+    return replace(
+        value.fitted, extra=value.fitted.extra | {replace(fitted.learned, kind="choice")}
+    )
 
 
 def _refit_parts(call: Call, estimator: Any, value: Value) -> None:
@@ -204,80 +193,24 @@ def _refit_parts(call: Call, estimator: Any, value: Value) -> None:
 
 @handles(ANY, "transform inverse_transform")
 def transform(call: Call) -> None:
-    if call.function is not None or not is_estimator(estimator := call.args[0]):
-        return otherwise(call)
-    if call.traced or (features := call.table(1, "X")) is None or not tables.kind_of(call.result):
-        return None
-    receiver = call.value(0)
-    if call.name == "inverse_transform" or receiver is None or receiver.fitted is None:
-        assert features.rows is not None
-        if tables.shape_of(call.result)[0] == features.rows.size:
-            call.emit_like(call.result, features.rows, features.columns)
-        if call.name == "transform" and anatomy.learns(estimator):
-            call.tape.gap(
-                call.place, f"the rows that {type(estimator).__name__} was fitted on were not seen"
-            )
-        return None
-    return _transformed(call, estimator, receiver.fitted, features, ())
+    if not _is_method(call):
+        otherwise(call)
+    elif not call.traced and tables.kind_of(call.result) and (features := call.table(1, "X")):
+        receiver, estimator = call.value(0), call.args[0]
+        if call.name == "transform" and receiver and receiver.fitted:
+            transformers.record(call, receiver.fitted, features)
+        elif tables.shape_of(call.result)[0] == features.known_rows.size:
+            call.emit_like(call.result, features.known_rows, features.columns)
+            if call.name == "transform" and anatomy.learns(estimator):
+                call.gap(f"the rows that {type(estimator).__name__} was fitted on were not seen")
 
 
-def _transformed(
-    call: Call, estimator: Any, fitted: Fitted, features: Value, path: tuple[int, ...]
-) -> None:
-    assert features.rows is not None
-    if tables.shape_of(call.result)[0] != features.rows.size:
-        return selection.lose(call)
-    origin = fitted.learned
-
-    def learn(name: str, reads: frozenset[Origin], supervised: bool) -> Marks:
-        if supervised and fitted.labels is not None:
-            reads |= origins(fitted.labels.marks)
-        kind = "choice" if origin.kind == "choice" else "statistic"
-        key = (name, reads)
-        mark = fitted.cache.setdefault(
-            key, Learned(origin.step, name, origin.rows, reads, origin.place, kind)
-        )  # type: ignore[arg-type]
-        upstream = (
-            fitted.extra
-            if fitted.features is features
-            else fitted.extra | _other_statistics(fitted, features)
-        )
-        return entered({mark} | upstream, call.step)
-
-    @cache
-    def gaps() -> Any:
-        given = call.arg(1, "X")
-        return (
-            None
-            if tables.kind_of(given) == "sparse" or _other_gap(estimator)
-            else tables.as_frame(given).isna().any().tolist()
-        )
-
-    columns = anatomy.through(estimator, features.columns, learn, gaps)
-    width = tables.shape_of(call.result)[1]
-    shaped = Columns(columns.own, None, columns.common, columns.chosen).shaped(
-        width, tables.labels_of(call.result)
-    )
-    rows = features.rows.beside(origin.rows) if fitted.features is features else features.rows
-    call.emit(call.result, rows, shaped, path)
-    return None
-
-
-def _other_statistics(fitted: Fitted, features: Value) -> Marks:
-    """Statistics that shaped what the transformer was fitted on, on all its columns alike."""
-    return lifted(fitted.features.columns.common) - lifted(features.marks)
-
-
-def _other_gap(estimator: Any) -> bool:
-    """Whether an imputer takes some other value than NaN for missing."""
-    markers = (getattr(part, "missing_values", np.nan) for part in parts_of(estimator))
-    return any(not (isinstance(marker, float) and np.isnan(marker)) for marker in markers)
-
-
-def predicted(call: Call, step: Step, fitted: Fitted, features: Value, **how: Any) -> Columns:
+def predicted(
+    call: Call, step: Step, fitted: Fitted, features: Value, cross_validated: bool = False
+) -> Columns:
     if fitted.learned.kind == "choice":  # a calibration: the model is still the one before it
         return Columns(common=features.marks | entered([fitted.learned], step))
-    mark = Predicted(fitted, step, features, **how)
+    mark = Predicted(fitted, step, features, cross_validated)
     call.tape.predictions = [*call.tape.predictions[-3:], mark]
     return Columns(common=frozenset({mark}))
 
@@ -287,157 +220,100 @@ def predict(call: Call) -> None:
     if call.function is not None:
         return otherwise(call)
     inside = call.tape.registry.get(call.result) if call.traced else None
+    if (inside and scores.predictions_in(inside)) or not tables.kind_of(call.result):
+        return None
     receiver, features = call.value(0), call.table(1, "X") or next(iter(call.tables), None)
-    if (inside and scores.predictions_in(inside)) or features is None or features.rows is None:
-        return None
-    if not tables.kind_of(call.result) or tables.shape_of(call.result)[0] != features.rows.size:
-        return None
-    columns = (
-        predicted(call, call.step, receiver.fitted, features)
-        if receiver and receiver.fitted
-        else Columns()
-    )
-    call.emit_like(call.result, features.rows, columns)
+    if features and tables.shape_of(call.result)[0] == features.known_rows.size:
+        fitted = receiver.fitted if receiver else None
+        columns = predicted(call, call.step, fitted, features) if fitted else Columns()
+        call.emit_like(call.result, features.known_rows, columns)
     return None
 
 
 @handles(ANY, "score evaluate")
 def score(call: Call) -> None:
-    if call.function is not None or not is_estimator(estimator := call.args[0]):
+    if not _is_method(call):
         return otherwise(call)
-    receiver = call.value(0)
-    features, labels = data_of(call)
+    receiver, estimator, (features, labels) = call.value(0), call.args[0], data_of(call)
     if features is None or labels is None or not isinstance(call.result, float | np.floating):
         return None
     if any(isinstance(event, Score) for event in call.tape.events[call.events_before :]):
         return None  # the user's own method, whose metric was seen from inside
     if receiver is None or receiver.fitted is None:
-        return call.tape.gap(call.place, f"the fit of this {type(estimator).__name__} was not seen")
-    from leaklint.lineage.libraries import sklearn
-
-    metric, scorer = sklearn.metric_of(
-        receiver.fitted.estimator
-        if not isinstance(receiver.fitted.estimator, Value | actions.Missing)
-        and type(receiver.fitted.estimator) is type(estimator)
-        else estimator,
-        None,
-    )
-    comparison = compare_unseen(call, receiver, features, labels, scorer, float(call.result))
+        return call.gap(f"the fit of this {type(estimator).__name__} was not seen")
+    metric = metric_of(estimator, None)
+    comparison = compare_unseen(call, receiver, features, labels, None, float(call.result))
     comparison.truth_values = tables.as_array(call.arg(2, "y")).copy()
+    comparison.predicted.step.seconds = call.step.seconds
     if metric is None or len(call.args) + len(call.kwargs) > 3:
-        comparison.obstacle = "the metric behind this score is not one that leaklint can repeat"
-    scores.report(call, Score(call.place, metric, [comparison]), call.result)
-    return None
+        comparison.obstacle = UNKNOWN_METRIC
+    return scores.report(call, Score(call.place, metric, [comparison]), call.result)
+
+
+def metric_of(estimator: Any, scoring: Any) -> Metric | None:
+    """The metric behind a scorer, or behind the estimator's own `score`, if it is a known one."""
+    is_own = callable(scoring) and not hasattr(scoring, "_score_func")
+    if is_own or "sklearn.base" not in sys.modules:
+        return None
+    from sklearn.metrics import check_scoring
+
+    from leaklint.stats.metrics import Metric
+
+    return Metric.of_scorer(check_scoring(estimator, scoring))
+
+
+@dataclass(frozen=True)
+class Respond:
+    """The predictions that a scorer would ask a model for."""
+
+    scoring: Any
+
+    def __call__(self, model: Any, features: Any) -> Any:
+        from sklearn.metrics import check_scoring
+
+        from leaklint.stats.metrics import responses
+
+        return responses(check_scoring(model, self.scoring), model, features)
 
 
 def compare_unseen(
-    call: Call, model: Value, features: Value, labels: Value, scorer: Any, reported: float
+    call: Call, model: Value, features: Value, labels: Value, scoring: Any, reported: float
 ) -> Comparison:
     """A score whose predictions the library kept to itself. A replay can make them again."""
-    assert model.fitted is not None and features.rows is not None and labels.rows is not None
-    step = Step(call.place, "predict", scorer, (model, features))
-    step.trusted, step.seconds = (
-        call.step.trusted,
-        call.step.seconds if call.name == "score" else 0.0,
-    )
-    rows = features.rows.beside(labels.rows)
+    assert model.fitted is not None
+    step = Step(call.place, "predict", Respond(scoring), (model, features))
+    step.trusted = call.step.trusted
     output = Value(step, features.rows, predicted(call, step, model.fitted, features))
+    rows = features.known_rows.beside(labels.known_rows)
     return Comparison(labels, output, scores.predictions_in(output), rows, reported)
-
-
-@handles(ANY, "fit_resample")
-def resample(call: Call) -> None:
-    """Copies keep their rows. An invented row stands at the nearest real one of its class."""
-    features, labels = data_of(call)
-    if features is None or labels is None or features.rows is None:
-        return
-    sampler, (new, new_labels) = call.args[0], call.result[:2]
-    rows = general.joined_rows([features, labels])
-    size = tables.shape_of(new)[0]
-    positions = getattr(sampler, "sample_indices_", None)
-    invented = np.zeros(size, bool)
-    if positions is None or len(positions) != size:
-        positions, invented = _parents(call.arg(1, "X"), call.arg(2, "y"), new, new_labels)
-    made = rows.take(np.asarray(positions), call.place)
-    made.synthetic = made.invented() | invented
-    made.resamplings += (
-        Resampling(
-            call.step,
-            type(sampler).__name__,
-            rows.size,
-            size,
-            size < rows.size,
-            None,
-            call.frozen(0),
-        ),
-    )
-    call.emit_like(new, made, features.columns, path=(0,))
-    call.emit_like(new_labels, made, labels.columns, path=(1,))
-    return
-
-
-def _parents(old: Any, old_labels: Any, new: Any, new_labels: Any) -> tuple[Any, Any]:
-    from scipy.spatial import KDTree
-
-    before, after = (
-        tables.as_frame(table).select_dtypes(["number", "bool"]).to_numpy(float)
-        for table in (old, new)
-    )
-    classes, new_classes = (
-        np.asarray(labels).reshape(len(labels), -1).argmax(1)
-        if tables.shape_of(labels)[1] > 1
-        else tables.as_array(labels)
-        for labels in (old_labels, new_labels)
-    )
-    positions, distances = np.arange(len(after)), np.zeros(len(after))
-    kept = (
-        len(before)
-        if len(after) >= len(before) and np.array_equal(before, after[: len(before)], True)
-        else 0
-    )
-    for label in np.unique(new_classes[kept:]):
-        real, asked = (
-            np.flatnonzero(classes == label),
-            kept + np.flatnonzero(new_classes[kept:] == label),
-        )
-        if before.shape[1]:
-            distances[asked], nearest = KDTree(before[real]).query(after[asked], eps=1.0)
-        positions[asked] = real[nearest if before.shape[1] else asked % len(real)]
-    return positions, np.arange(len(after)) >= kept if kept else distances > 0
 
 
 def follow_estimator(call: Call) -> None:
     """Building an estimator, or asking a fitted one for something."""
-    receiver, result = call.value(0), call.result
-    if result is None or call.traced:
+    receiver = call.value(0)
+    fitted = receiver.fitted if receiver else None
+    if call.result is None or call.traced:
         return
-    if is_estimator(result):
-        # A new estimator keeps the statistics that set its parameters. Its parts get fitted anew.
-        settings = NONE.union(*(lifted(value.marks) for value in call.inputs))
-        is_part = receiver is not None and call.function is None and call.name != "set_params"
-        if is_part or only(settings, Learned):
-            value = call.emit(result, None, Columns(common=frozenset(only(settings, Learned))))
-            value.fitted = receiver.fitted if receiver and is_part else None
-        elif call.step.changes:
-            call.tape.registry.forget(result)
-    elif (
-        receiver is not None
-        and receiver.fitted is not None
-        and call.name in ("named_steps", "steps", "named_transformers_", "estimators_")
-    ):
-        call.emit(result, None, Columns()).fitted = receiver.fitted
-    elif (
-        receiver is not None
-        and receiver.fitted is not None
-        and call.name in ("get_feature_names_out", "feature_names_in_", "categories_")
-        and not any(
-            supervised
-            for _, supervised in (*receiver.fitted.parts, ("", anatomy.is_supervised(call.args[0])))
-        )
-    ):
-        return
-    else:
+    if is_estimator(call.result):
+        _built(call, fitted if call.function is None and call.name != "set_params" else None)
+    elif fitted and call.name in _PARTS:
+        call.emit(call.result, None, Columns()).fitted = fitted
+    elif not (fitted and call.name in _NAMES) or _selects(call.args[0]):
         general.follow(call)
+
+
+def _built(call: Call, whole: Fitted | None) -> None:
+    """A new estimator keeps the statistics that set its parameters, and a part its whole's fit."""
+    settings = frozenset(only(NONE.union(*(lifted(v.marks) for v in call.inputs)), Learned))
+    if whole or settings:
+        call.emit(call.result, None, Columns(common=settings)).fitted = whole
+    elif call.step.changes:
+        call.tape.registry.forget(call.result)
+
+
+def _selects(estimator: Any) -> bool:
+    """Whether the names that it gives out say which columns it picked."""
+    return any("SelectorMixin" in anatomy.lineage_of(part) for part in parts_of(estimator))
 
 
 for _library in ("category_encoders", "xgboost", "lightgbm", "catboost"):

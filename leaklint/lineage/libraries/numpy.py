@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from leaklint.lineage import general, scores, selection, tables
+from leaklint.lineage import general, scores, selection, stacking, tables
 from leaklint.lineage.call import ANY, Call, handles
 from leaklint.lineage.marks import NONE, Columns, Windowed, entered, lifted, vague
 from leaklint.lineage.selection import is_everything, positions_of
@@ -129,13 +129,13 @@ def concatenate(call: Call) -> None:
     if not parts or not tables.is_data(call.result):
         return general.derive(call)
     if len(parts) != len(live):
-        return None if general.line_up(call) else selection.lose(call)
+        return None if general.line_up(call) else stacking.lose(call)
     size = tables.shape_of(call.result)[0]
     if len(parts) > 1 and all(part.rows and part.rows.size == size for part in parts):
-        return selection.stack_columns(call, parts, [tables.shape_of(part)[1] for part in live])
+        return stacking.stack_columns(call, parts, [tables.shape_of(part)[1] for part in live])
     if tables.is_vector(live[0]) and not tables.is_vector(call.result):
         return as_array(call)
-    return selection.stack_rows(call, parts)
+    return stacking.stack_rows(call, parts)
 
 
 @handles("numpy", "array asarray")
@@ -153,7 +153,7 @@ def as_array(call: Call) -> None:
         value = call.emit(call.result, parts[0].rows, Columns([part.marks for part in parts]))
         value.transposed = True
         return None
-    return selection.lose(call)
+    return stacking.lose(call)
 
 
 @handles("numpy", "delete take repeat tile flip flipud compress split array_split vsplit")
@@ -170,8 +170,8 @@ def rearrange(call: Call) -> None:
     numbers = np.arange(size)[:, None] if along_rows else np.arange(width)[None, :]
     probe = numbers[:, 0] if tables.is_vector(call.args[0]) else numbers
     if len(call.args[0].shape) > 2 and call.name == "tile":
-        return selection.lose(call)
-    moved = call.step.action(probe, *call.args[1:], **call.kwargs)  # type: ignore[misc]
+        return stacking.lose(call)
+    moved = call.repeat(probe, *call.args[1:], **call.kwargs)
     many = isinstance(moved, list)
     for place, (result, found) in enumerate(zip(results, moved if many else [moved], strict=True)):
         if not along_rows:
@@ -180,7 +180,7 @@ def rearrange(call: Call) -> None:
             )
             call.emit_like(result, table.rows, picked, path=(place,) * many)
         elif found.size != tables.shape_of(result)[0]:
-            selection.lose(call)
+            stacking.lose(call)
         elif found.size > size and all(source.generated for source in table.rows.of):
             call.tape.generated[id(result)] = result
         else:

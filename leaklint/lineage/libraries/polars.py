@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from leaklint.lineage import general, selection, tables
+from leaklint.lineage import general, selection, stacking, tables
 from leaklint.lineage.call import ANY, Call, handles, statistics_in
-from leaklint.lineage.libraries import pandas, polars_lazy
+from leaklint.lineage.libraries import pandas, pandas_joins, polars_lazy
 from leaklint.lineage.libraries import polars_expressions as expressions
 from leaklint.lineage.libraries.polars_expressions import Given, Reader, Scope
 from leaklint.lineage.marks import NONE, Columns, Marks, Windowed, entered, lifted, origins, vague
@@ -28,6 +28,7 @@ _BY_POSITION = general.words("head tail limit slice gather gather_every reverse 
 _BY_VALUE = general.words("filter remove sort unique drop_nulls drop_nans top_k bottom_k")
 _COMPUTES = general.words("select select_seq with_columns with_columns_seq")
 _DESCRIBES = general.words("schema collect_schema null_count is_empty glimpse equals flags")
+_FINDS_GAPS = general.words("is_null is_not_null is_nan is_not_nan")
 _NAMESPACES = general.words("str dt cat list arr struct bin")
 _RESHAPES = general.words(
     "explode unpivot melt pivot unstack transpose upsample merge_sorted join_where sql update"
@@ -45,8 +46,6 @@ class Grouped:
 
 @handles("polars", ANY)
 def anything(call: Call) -> None:
-    if call.step.changes and call.kind == "method" and call.returned is not call.result:
-        call.step.changes, call.result = False, call.returned  # `sort` gives a new table here
     if any(expressions.calls_back(given.live) for given in expressions.arguments(call)):
         call.step.trusted = False
     with warnings.catch_warnings(action="ignore"):  # the user's own call has given them
@@ -62,7 +61,7 @@ def _follow(call: Call, table: Value | None) -> None:
     elif name == "concat" and call.function is not None:
         _concat(call)
     elif name in ("DataFrame", "from_numpy", "from_dict") and call.tables:
-        pandas.construct(call) if tables.is_data(result) else None
+        pandas_joins.construct(call) if tables.is_data(result) else None
     elif table is None or table.rows is None or call.function is not None or call.traced:
         general.follow(call)
     elif isinstance(table.detail, Grouped):
@@ -99,12 +98,12 @@ def _method(call: Call, table: Value, rows: Rows) -> None:
             window = frozenset({Windowed(call.step, name, effect, rows, None)})
             columns = table.columns if fills else table.columns.mapped(vague)
             call.emit_like(result, rows, columns.plus(window))
+    elif call.name in _FINDS_GAPS:
+        call.emit(result, rows, table.columns).detail = general.GAPS
     elif call.name.startswith("arg_"):
         general.carry(call)
     else:
         general.follow(call)
-        if call.name in ("is_null", "is_not_null", "is_nan", "is_not_nan"):
-            call.tape.registry.get(result).detail = general.GAPS
 
 
 def _plain(options: dict[str, Any]) -> dict[str, Any]:
@@ -131,12 +130,13 @@ def _compute(call: Call, table: Value, rows: Rows) -> None:
     read = [(each, *expressions.outputs(each, frame)) for each in given]
     nodes = [node for _, node, _ in read if node.expression is not None]
     narrows = call.name.startswith("select") and len(nodes) == len(given) > 0
+    moved = {name for _, node, names in read if node.moves for name in names}
     if narrows and all(node.is_statistic for node in nodes):
         reader = Reader(call, table, frame, Scope(rows), apart=False)
         marks = {name: m for each in read for name, m in reader.marks(*each).items()}
         own = [lifted(marks.get(name, NONE)) for name in result.columns]
         general.emit_statistic(call, result, Columns(own, result.columns))
-    elif len(result) != rows.size or (narrows and all(node.moves for node in nodes)):
+    elif len(result) != rows.size or moved.issuperset(result.columns):
         general.carry(call) if result.width == 1 else polars_lazy.start_anew(call)
     else:
         _emit_computed(call, Reader(call, table, frame, Scope(rows), apart=True), given, rows)
@@ -144,7 +144,8 @@ def _compute(call: Call, table: Value, rows: Rows) -> None:
 
 def _emit_computed(call: Call, reader: Reader, given: list[Given], rows: Rows) -> None:
     table, frame, result = reader.table, reader.frame, call.result
-    old, marks, chosen = table.columns, {}, NONE
+    old, chosen = table.columns, NONE
+    marks: dict[str, Marks] = {}
     for each in given:
         node, names = expressions.outputs(each, frame)
         if isinstance(each.live, str) or node.columns:  # names that a statistic may have picked
@@ -252,7 +253,7 @@ def _row_positions(call: Call, before: Any, after: Any) -> Positions | None:
 
 
 def _by_numbers(call: Call, before: Any) -> Positions | None:
-    """Make the call again on row numbers, unless it would draw at random or call the user's code."""
+    """Make the call again on row numbers, unless it draws at random or calls the user's code."""
     polars, args, kwargs = sys.modules["polars"], call.args[1:], call.kwargs
     draws = call.name in ("sample", "shuffle") and kwargs.get("seed") is None
     if draws or not all(expressions.is_repeatable(g.live) for g in expressions.arguments(call)):
@@ -300,16 +301,16 @@ def _concat(call: Call) -> None:
     elif not isinstance(live, list | tuple) or len(parts) != len(live):
         general.carry(call)
     elif how.startswith(("vertical", "diagonal")):
-        selection.stack_rows(call, parts)
+        stacking.stack_rows(call, parts)
     elif how.startswith("horizontal") and len(set(map(len, live))) == 1:
-        selection.stack_columns(call, parts, [part.width for part in live])
+        stacking.stack_columns(call, parts, [part.width for part in live])
     else:
         polars_lazy.start_anew(call)
 
 
 def _stack(call: Call, table: Value, rows: Rows) -> None:
     call.step.changes = call.result is call.args[0]
-    selection.stack_rows(call, call.tables)
+    stacking.stack_rows(call, call.tables)
 
 
 # Joins and groups
@@ -351,7 +352,7 @@ def _join(call: Call, table: Value, rows: Rows) -> None:
         selection.choose(call, table, found[0])
     else:
         call.step.action = replace(join, order=order)
-        pandas.join_rows(call, [table, call.value(1)], found, call.args[:2])
+        stacking.join_rows(call, [table, call.value(1)], found, call.args[:2])
 
 
 def _group(call: Call, table: Value, rows: Rows) -> None:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from leaklint.lineage import general, loops, selection, tables
+from leaklint.lineage import general, loops, selection, stacking, tables
 from leaklint.lineage.call import ANY, Call, handles
-from leaklint.lineage.marks import NONE, Columns, Learned, origins
+from leaklint.lineage.marks import NONE, Columns, Learned, lifted, origins
 
 
 @handles("builtins", "list tuple")
@@ -16,7 +16,7 @@ def listed(call: Call) -> None:
     if table is None or table.rows is None:
         general.derive(call)
     elif tables.kind_of(call.args[0]) == "pandas" and call.args[0].ndim == 2:
-        general.carry(call, general.lifted(table.columns.chosen))
+        general.carry(call, lifted(table.columns.chosen))
     elif not table.handle and not general.line_up(call):
         general.carry(call)
 
@@ -83,7 +83,7 @@ def extend(call: Call) -> None:
     if more is None or more.rows is None:
         general.derive(call)
     elif gathered is not None and gathered.rows is not None:
-        selection.stack_rows(call, [gathered, more])
+        stacking.stack_rows(call, [gathered, more])
     elif len(call.result) == more.rows.size:
         call.emit(call.result, more.rows, more.columns)
 
@@ -91,7 +91,7 @@ def extend(call: Call) -> None:
 @handles("builtins", "operator")
 def operate(call: Call) -> None:
     if len(call.tables) == 2 and call.place.site.name == "add":
-        selection.stack_rows(call, call.tables)
+        stacking.stack_rows(call, call.tables)
     else:
         general.carry(call) if call.tables else general.derive(call)
 
