@@ -41,7 +41,7 @@ def details(found: Finding) -> list[str]:
 
 def closing_line(outcomes: Sequence[Outcome]) -> str:
     statuses = Counter(outcome.status for outcome in outcomes)
-    names = {"nothing to check": "with nothing to check", "incomplete": "not checked in full"}
+    names = {"nothing checked": "with nothing checked", "incomplete": "not checked in full"}
     parts = [f"{n:,} {names.get(status, status)}" for status, n in sorted(statuses.items())]
     return f"{count(len(outcomes), 'file')}: {', '.join(parts)}"
 

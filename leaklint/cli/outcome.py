@@ -52,7 +52,7 @@ class Outcome:
     @property
     def status(self) -> str:
         if self.exit_code == PASSED and not self.report.evaluations:
-            return "nothing to check"
+            return "nothing checked"
         return ("passed", "failed", "incomplete")[self.exit_code]
 
 

@@ -113,7 +113,7 @@ def test_a_folder_gives_its_notebooks_but_no_checkpoint_or_module(project):
 @pytest.mark.parametrize(
     ("path", "status", "found"),
     [
-        ("prose.ipynb", "nothing to check", set()),
+        ("prose.ipynb", "nothing checked", set()),
         ("waived.ipynb", "passed", set()),
         ("frames/study.ipynb", "passed", set()),
         ("ignored/study.ipynb", "passed", set()),

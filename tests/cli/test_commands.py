@@ -78,7 +78,7 @@ def test_progress_shows_on_a_terminal(tmp_path):
     arguments = ["-m", "leaklint.cli", "check", "a.ipynb"]
     shown = pexpect.spawn(sys.executable, arguments, cwd=tmp_path, timeout=120).read().decode()
     assert "[0/1] a.ipynb: cell 2 of 2" in shown
-    assert shown.endswith("1 file: 1 with nothing to check\r\n")
+    assert shown.endswith("1 file: 1 with nothing checked\r\n")
 
 
 def test_terminal_ipython_shows_plain_text(tmp_path):

@@ -88,7 +88,7 @@ def test_a_folder_without_notebooks_does_not_pass(tmp_path):
 def test_a_bad_file_does_not_stop_the_others_or_spoil_the_json(tmp_path):
     write(tmp_path / "prose.ipynb", ["## Notes"])
     result = leaklint(tmp_path, "check", "gone.ipynb", "prose.ipynb", "--format=json")
-    assert [file["status"] for file in result.files.values()] == ["incomplete", "nothing to check"]
+    assert [file["status"] for file in result.files.values()] == ["incomplete", "nothing checked"]
     assert result.code == 2
 
 
