@@ -8,7 +8,7 @@ import tracemalloc
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
-ROUNDS = 5
+ROUNDS = 4
 SETUP = """
 import numpy as np, pandas as pd
 from sklearn.linear_model import LogisticRegression
@@ -17,6 +17,13 @@ from sklearn.preprocessing import StandardScaler
 rng = np.random.default_rng(0)
 df = pd.DataFrame(rng.normal(size=(10_000, 8))).add_prefix("x")
 X, y = df.to_numpy(), rng.integers(0, 2, len(df))
+"""
+TRAINING = """
+w = np.zeros(8)
+for epoch in range(40):
+    for start in range(0, len(X), {size}):
+        batch, labels = X[start : start + {size}], y[start : start + {size}]
+        w -= 0.01 * batch.T @ (1 / (1 + np.exp(-batch @ w)) - labels)
 """
 CELLS = {
     "Scalar loop": "total = 0\nfor i in range(1_000_000):\n    total += i * i % 7",
@@ -36,12 +43,13 @@ for _, row in df.iterrows():
 for name in ["x1", "x2"]:
     product = df.apply(lambda row: row["x0"] * row[name], axis=1)""",
     "Recursion": "def fib(n):\n    return n if n < 2 else fib(n - 1) + fib(n - 2)\nn = fib(30)",
-    "NumPy training loop": """
-w = np.zeros(8)
-for epoch in range(40):
-    for start in range(0, len(X), 32):
-        batch, labels = X[start : start + 32], y[start : start + 32]
-        w -= 0.01 * batch.T @ (1 / (1 + np.exp(-batch @ w)) - labels)""",
+    "NumPy training loop, 40 epochs of 313 steps": TRAINING.format(size=32),
+    "NumPy training loop, 40 epochs of 2,500 steps": TRAINING.format(size=4),
+}
+TABLE = "pd.DataFrame(rng.normal(size=(1_000_000, 30))).add_prefix('x')"
+SOURCES = {
+    "a frame that a reader returned": f"(lambda: {TABLE})()",
+    "a frame made from an array, which is copied": TABLE,
 }
 SPLIT = "a, b, p, q = train_test_split(X[:200], y[:200], random_state={})\n"
 SCORE = "score = LogisticRegression().fit(a, p).score(b, q)"
@@ -96,7 +104,7 @@ def trivial_cell(shell: InteractiveShell) -> str:
     return f"{(best[0] - best[1]) * 1000:.2f} ms added"
 
 
-def extra_memory(shell: InteractiveShell) -> str:
+def extra_memory(shell: InteractiveShell, source: str) -> str:
     """The kernel's peak as `tracemalloc` sees it, which leaves the workers out."""
     peaks = []
     for loaded in (False, True):
@@ -104,7 +112,7 @@ def extra_memory(shell: InteractiveShell) -> str:
         shell.reset()
         seconds(shell, SETUP + SPLIT.format(0) + SCORE)
         tracemalloc.start()
-        seconds(shell, "big = pd.DataFrame(rng.normal(size=(1_000_000, 30))).add_prefix('x')")
+        seconds(shell, f"big = {source}")
         seconds(shell, "labels = big['x0'] + rng.normal(size=len(big)) > 0" + STUDY)
         if loaded:
             seconds(shell, "import leaklint\nassert leaklint.report().evaluations")
@@ -123,7 +131,10 @@ def run() -> list[tuple[str, str]]:
     figures = [(name, ratio(shell, cell)) for name, cell in CELLS.items()]
     figures += [
         ("Trivial cell, with 500 variables and 200 evaluations alive", trivial_cell(shell)),
-        ("Extra memory to split, scale, fit and score 1,000,000 × 30", extra_memory(shell)),
+        *(
+            (f"Extra memory for 1,000,000 × 30, from {name}", extra_memory(shell, source))
+            for name, source in SOURCES.items()
+        ),
         ("%load_ext leaklint", loading()),
     ]
     switch(shell, False)

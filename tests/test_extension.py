@@ -89,6 +89,24 @@ def test_code_in_the_loading_cell_is_inspected(bare):
     assert "group-overlap" in bare.rules()
 
 
+SCALE = "def scale(X):\n    return StandardScaler().fit_transform(X)"
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [SCALE, "%load_ext leaklint"],
+        ["%load_ext leaklint\n" + SCALE],
+        ["%load_ext leaklint", "%leaklint pause", SCALE, "%leaklint resume"],
+    ],
+)
+def test_a_function_defined_unwatched_is_followed(bare, cells):
+    bare.run(*cells, "%config LeakLint.measure = False", DATA)
+    bare.run("scores = cross_val_score(LogisticRegression(), scale(X), y, cv=2)")
+    (finding,) = bare.report().findings
+    assert finding.locations[0].code == "return StandardScaler().fit_transform(X)"
+
+
 def test_pause_and_resume(notebook):
     notebook.run("%config LeakLint.measure = False", DATA, "%leaklint pause", LEAK)
     assert notebook.rules() == set()

@@ -7,6 +7,7 @@ import builtins
 import sys
 from typing import TYPE_CHECKING, Any
 
+from leaklint.extension.history import History
 from leaklint.trace.quiet import OwnWarnings
 from leaklint.trace.sites import Loop, Operation, Place, Script, Site
 from leaklint.trace.syntax import HOOKS
@@ -53,6 +54,8 @@ class Hooks:
         self.shell.events.register("pre_run_cell", self.before_cell)
         self.shell.events.register("post_run_cell", self.after_cell)
         self._removed, self.paused, self._unseen = False, False, True
+        for tree, script in History(self.shell).definitions():
+            self.tracer.twins.remember(tree, script, _blank(script.lines))
         self.reset()
 
     def remove(self) -> None:
@@ -140,11 +143,14 @@ class Hooks:
     def visit(self, node: ast.AST) -> ast.AST:
         """IPython calls this with each tree that it is about to compile."""
         script = self.script
-        if script is None or self.paused or not isinstance(node, ast.Module):
+        if script is None or not isinstance(node, ast.Module):
             return node
         try:
             offset = self._offset(script.lines)
             if offset is None:
+                return node
+            if self.paused:  # its functions may be called after resuming
+                self.tracer.twins.remember(node, script, offset)
                 return node
             self._unseen |= any(line.lstrip().startswith("%run ") for line in script.lines)
             return self.tracer.instrument(node, script, offset)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import gc
 import sys
+from numbers import Number
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -17,7 +18,7 @@ _HOOKS = (
     "__getnewargs__", "__getnewargs_ex__", "__getattr__", "__getattribute__", "__del__",
     "__hash__", "__setitem__", "__sklearn_clone__",
 )  # fmt: skip
-_NOT_COPIED = (type, ModuleType, FunctionType, BuiltinFunctionType, CodeType, str, int, float)
+_LEAVES = (type, ModuleType, FunctionType, BuiltinFunctionType, CodeType, str, Number)
 MOST_PARTS = 200_000
 
 
@@ -31,7 +32,7 @@ def private_copy(thing: Any, most_data: float = float("inf")) -> Any:
     while waiting:
         part = waiting.pop()
         kind = type(part)
-        if issubclass(kind, _NOT_COPIED) or id(part) in seen:
+        if issubclass(kind, _LEAVES) or id(part) in seen:
             continue
         seen.add(id(part))
         if len(seen) > MOST_PARTS or (kind not in harmless and _has_hooks(kind)):

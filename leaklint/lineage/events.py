@@ -38,6 +38,10 @@ class Comparison:
     predicted_values: Any = None  # unknown where a library kept them to itself
     obstacle: str | None = None  # why it cannot be replayed
 
+    def __post_init__(self) -> None:
+        # A new object: the registry keeps the user's number for as long as anything else does.
+        self.reported = self.reported + 0.0
+
 
 @dataclass(eq=False)
 class Score:

@@ -18,7 +18,7 @@ from functools import cache, partial
 from typing import Any
 
 from leaklint.trace import syntax
-from leaklint.trace.sites import ITERABLE, Kind, Script, Site
+from leaklint.trace.sites import ITERABLE, TAKE_GENERATORS, Kind, Script, Site
 from leaklint.trace.syntax import Located, at, changed, hook, statement, together, variable
 
 ACCESSORS = frozenset({"loc", "iloc", "at", "iat"})
@@ -73,14 +73,15 @@ class Rewriter(ast.NodeVisitor):
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
-        if any(isinstance(argument, ast.GeneratorExp) for argument in node.args):
+        generates = any(isinstance(argument, ast.GeneratorExp) for argument in node.args)
+        if generates and getattr(node.func, "attr", "") not in TAKE_GENERATORS:
             return self._opaque(node)
         function = node.func
         if isinstance(function, ast.Attribute):
             site, first = self._site("method", self._mangled(function.attr), node), function.value
         else:
             site, first = self._site("call", "", node), function
-        given = [*node.args, *node.keywords]
+        given: list[ast.expr | ast.keyword] = [*node.args, *node.keywords]
         wrapped = [a.value if isinstance(a, ast.Starred | ast.keyword) else a for a in given]
         number, (callee, *tapped) = self._tap(site, first, *wrapped)
         site.keywords = (None, *map(_keyword, given))

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from itertools import count
+from itertools import count, tee
+from types import GeneratorType
 from typing import Any, Literal, NamedTuple, Protocol
 
 Kind = Literal[
@@ -45,6 +46,24 @@ class Site:
 
 
 ITERABLE = "_leaklint_iterable"
+
+
+# polars methods that read a generator of expressions to its end.
+TAKE_GENERATORS = ("with_columns", "select", "agg")
+
+
+class Echo:
+    """Repeats what a generator gave to a call, once that is over. The call gets `given`."""
+
+    def __init__(self, generator: GeneratorType[Any, Any, Any]) -> None:
+        self.names = generator.gi_code.co_names
+        self.given, self._copy = tee(generator)
+
+    def __iter__(self) -> Echo:
+        return self
+
+    def __next__(self) -> Any:
+        return next(self._copy)
 
 
 class Sites(dict[int, Site]):
@@ -115,7 +134,7 @@ class Loop(Operation):
 
 def captured(function: Any) -> dict[str, Any]:
     """The variables that a function reads from outside, as far as they are bound."""
-    found = {}
+    found: dict[str, Any] = {}
     codes = [function.__code__]
     for code in codes:
         codes += [constant for constant in code.co_consts if type(constant) is type(code)]

@@ -72,12 +72,12 @@ def mentions(node: ast.AST) -> list[str]:
 
 def writes(node: ast.AST) -> tuple[str, ...]:
     """The variables that are assigned, assigned into, or sent a method as a statement."""
-    names = {}
+    names: dict[str, None] = {}
     for part in ast.walk(node):
         match part:
             case ast.Expr(ast.Call(ast.Attribute(target))):
                 pass
-            case ast.expr(ctx=ast.Store() | ast.Del()):
+            case ast.Name() | ast.Attribute() | ast.Subscript() if type(part.ctx) is not ast.Load:
                 target = part
             case _:
                 continue

@@ -9,14 +9,25 @@ import weakref
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
-from types import FunctionType, MethodType, SimpleNamespace, WrapperDescriptorType
+from types import FunctionType, GeneratorType, MethodType, SimpleNamespace, WrapperDescriptorType
 from typing import Any
 
 from leaklint.trace.compiling import UntraceableError, rewritten
 from leaklint.trace.lookup import in_classes, initialiser, static_attribute
 from leaklint.trace.quiet import OwnWarnings
 from leaklint.trace.rewrite import Rewriter
-from leaklint.trace.sites import Listener, Loop, Observer, Operation, Place, Script, Site, Sites
+from leaklint.trace.sites import (
+    TAKE_GENERATORS,
+    Echo,
+    Listener,
+    Loop,
+    Observer,
+    Operation,
+    Place,
+    Script,
+    Site,
+    Sites,
+)
 from leaklint.trace.twins import Twins
 
 # How often one loop or function is traced in a cell, counted from the last fit.
@@ -34,14 +45,14 @@ class Tracer:
         self._listener = listener
         self._sites = Sites()
         self._of_cell: list[int] = []
-        self._twins = Twins(self._sites)
+        self.twins = Twins(self._sites)
         self._open: list[tuple[int, int, Operation]] = []  # frame, site number, operation
         self._spent: dict[object, tuple[int, int]] = {}  # the progress, and the turns since
         self._resized: set[int] = set()
 
     def instrument(self, tree: ast.Module, script: Script, offset: int) -> ast.Module:
         """Rewrite a cell, whose tree starts `offset` lines into the script."""
-        self._twins.remember(tree, script, offset)
+        self.twins.remember(tree, script, offset)
         body = []
         for statement in tree.body:
             rewriter = Rewriter(script, offset, self._sites.adder(self._of_cell))
@@ -83,6 +94,9 @@ class Tracer:
                 operand = self._callee(operation, operand)
             elif site.kind == "method" and _is_called_back(operation, index):
                 operand = self._twin(operation, operand) or operand
+            elif type(operand) is GeneratorType and _takes_generator(operation):
+                operation.operands[-1] = echo = Echo(operand)
+                operand = echo.given
             if index == len(site.keywords) - 1:
                 self._start(operation)
         except Exception as error:
@@ -277,7 +291,7 @@ class Tracer:
         if type(function) is partial:
             twin = self._twin(operation, function.func)
             return twin and partial(twin, *function.args, **function.keywords)
-        if len(operation.callers) >= DEEPEST_CALL or (twin := self._twins.of(function)) is None:
+        if len(operation.callers) >= DEEPEST_CALL or (twin := self.twins.of(function)) is None:
             return None
         if not self._allows(id(function.__code__), CALLS):
             return None
@@ -299,6 +313,11 @@ class Tracer:
         if twin is None:
             return operand
         return SimpleNamespace(**{name: twin}) if name else twin
+
+
+def _takes_generator(operation: Operation) -> bool:
+    site, library = operation.site, type(operation.operands[0]).__module__.partition(".")[0]
+    return library == "polars" and site.name in TAKE_GENERATORS and not any(site.keywords)
 
 
 def _is_called_back(operation: Operation, index: int) -> bool:
