@@ -127,8 +127,8 @@ def split_forward(draft: Draft, taped: Taped, remedy: SplitForward, units: Units
 def _split_of(draft: Draft, taped: Taped) -> Split:
     train, test = taped.sides[0]
     places = parting(train, test)
-    names = ("train_test_split", *CROSS_VALIDATIONS, "split", "sample")
-    names += ("fit",) * (taped.base.kind == "search")
+    names = ["train_test_split", *CROSS_VALIDATIONS, "split", "sample"]
+    names += ["fit"] * (taped.base.kind == "search")
     steps = _steps(draft, taped)
     found = (draft.history.calls(place, *names) for place in places)
     statement, calls = next((pair for pair in found if pair[1]), (None, []))

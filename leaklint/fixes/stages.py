@@ -275,7 +275,7 @@ def _passes(value: Value, source: Value, keys: frozenset[int]) -> bool:
     """Whether a step would do the same to the values as they were before the leaking step."""
     others = (given for given in value.step.inputs if given is not source)
     rows, before = value.rows, source.rows
-    is_fold = rows and any(place.site.name == "split" for place in rows.at)
+    is_fold = rows and any(place.site.kind == "loop" for place in rows.at)
     by_values = rows and before and not is_fold and rows.chosen_by - before.chosen_by
     return not by_values and not any(is_shaped_by(given, keys) for given in others)
 
