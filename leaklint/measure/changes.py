@@ -208,16 +208,19 @@ def _learner(taped: Taped, learning: Learning) -> Learner:
         is_column = len(value.columns.own) <= 1
         return is_column and any(each <= origins(value.marks) for each in part.labels)
 
+    # An earlier fill by class leaves the label's mark on a column, so `reads` cannot tell this.
+    by_key = any(labels <= mark.keys for labels in part.labels for mark in learning.marks)
+    by_class = learning.by_class or by_key or any(map(is_one_class, tables_in(step)))
     entries = [entry for entry in learning.entries if not _picks_columns(entry)]
     tested = origins(NONE.union(*(model.features.marks for model in part.models)))
     reads_own = bool(entries) and any(labels <= tested for labels in part.labels)
     if isinstance(step.mend, Extend) and step.mend.groups is not None:
         reads_own &= not any(isinstance(each, actions.Callback) for each in step.args)
-        if learning.by_class:
+        if by_class:
             return Learner(True, True)
     beside = [value for entry in entries for value in tables_in(entry)]
     applied = reads_own or any(is_one_class(value) or is_of_labels(value) for value in beside)
-    if learning.by_class and applied and not isinstance(step.action, actions.Block):
+    if by_class and applied and not isinstance(step.action, actions.Block):
         return Learner(True, True, frozenset(steps_since(tables_in(step), is_one_class)))
     if reads_own and not taped.base.label_is_derived and taped.base.label_columns:
         raise Unmeasurable("each held-out row's input is computed from its own label")
