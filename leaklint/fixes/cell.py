@@ -93,6 +93,8 @@ def _mend(draft: Draft, rule: str, case: Affected) -> None:
     match case.hit.remedy:
         case _ if taped.base.basis == "inferred":
             raise Unsure("this code ran before leaklint was loaded; run it again")
+        case _ if named(rule).section == "certainty":
+            raise Unsure("this is about how the score is reported, and nothing leaks")
         case remedies.Regroup() as remedy:
             splits.regroup(draft, taped, remedy, units)
         case remedies.SplitForward() as remedy:

@@ -158,6 +158,9 @@ class Notebook(Tab):
         for index in indices:
             self.evaluate("panel.content.deselectAll(); panel.content.activeCellIndex = it", index)
             self.command("notebook:run-cell")
+            outputs = self.cells()[index]["outputs"]
+            errors = [output for output in outputs if output["output_type"] == "error"]
+            assert not errors, "\n".join(errors[0]["traceback"])
 
     def edit(self, index, source):
         self.evaluate("panel.model.cells.get(it[0]).sharedModel.setSource(it[1])", [index, source])

@@ -9,12 +9,11 @@ import pytest
 
 DATA = """import numpy as np, pandas as pd
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.model_selection import GroupKFold, KFold, cross_val_score
+from sklearn.model_selection import KFold, cross_val_score
 df = pd.read_csv("cohort.csv")
 X, y = df.filter(like="marker"), df["outcome"]
 model = RandomForestClassifier(20, random_state=0)"""
 LEAKY = "scores = cross_val_score(model, X, y, cv=KFold(4, shuffle=True, random_state=0))"
-SOUND = 'scores = cross_val_score(model, X, y, cv=GroupKFold(4), groups=df["patient_id"])'
 CELLS = ["%load_ext leaklint", DATA, LEAKY, "%leaklint"]
 PLANTED = re.compile(r"ZQXID|ZQXLABEL|zqxscan|1987-03|7654\.32")
 SIZE = re.compile(r"as reported, 0\.\d+ .*leak \+0\.\d+")
@@ -61,7 +60,7 @@ def test_a_leak_is_shown_measured_and_mended(open_notebook, expect, front_end):
     assert [cell["source"] for cell in before] == CELLS
     assert inserted["execution_count"] is None
 
-    notebook.edit(2, SOUND)
+    notebook.edit(2, inserted["source"])
     notebook.run(2)
     expect(finding).to_have_count(0)
     expect(panel.locator(".tiles")).to_contain_text("none found")
