@@ -63,9 +63,9 @@ def test_the_clinical_study(tmp_path):
     assert "new-sites" in (tmp_path / "audit.md").read_text("utf-8")
 
 
-@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.ipynb")), ids=lambda path: path.stem)
-def test_it_is_saved_with_outputs_and_nothing_of_the_machine(path):
-    notebook, text = read(path.stem), path.read_text("utf-8")
+@pytest.mark.parametrize("name", ["tour", "clinical"])
+def test_it_is_saved_with_outputs_and_nothing_of_the_machine(name):
+    notebook, text = read(name), (FOLDER / f"{name}.ipynb").read_text("utf-8")
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     assert any("image/png" in output.get("data", {}) for output in outputs)
     assert any(SIZE.search(each) for each in shown(notebook))

@@ -73,8 +73,7 @@ def _code(code: str) -> str:
 
 def _size(size: Size) -> str:
     """The sentence with its leak in bold, after a bar of how much of the score that is."""
-    leak = f"leak {written(size).leak}"
-    before, _, after = text.size(size).rpartition(leak)
+    before, leak, after = text.size(size).partition(f"leak {written(size).leak}")
     words = f"{html(before)}<b>{html(leak)}</b>{html(after)}"
     if not (size.real and size.leak > 0 and 0 <= size.honest < size.reported <= 1):
         return words

@@ -113,10 +113,17 @@ def shown_locations(found: Finding) -> list[Location]:
 
 def size(measured: Size) -> str:
     figures = written(measured)
+    if is_nil(measured):
+        return f"{measured.metric} {figures.reported} as reported, and the same {measured.method}"
     return (
         f"{measured.metric} {figures.reported} as reported, {figures.honest} {measured.method}: "
         f"leak {figures.leak} (about {figures.interval}){caveat(measured)}"
     )
+
+
+def is_nil(measured: Size) -> bool:
+    """Whether mending changed nothing at all, so that there is no error bar to speak of."""
+    return measured.low == measured.leak == measured.high == 0
 
 
 def caveat(measured: Size) -> str:
@@ -147,7 +154,9 @@ def advice(found: Finding) -> str:
 def brief(found: Finding) -> str:
     """The size and the fix of a note, on one line."""
     state = measurement(found)
-    if found.size:
+    if found.size and is_nil(found.size):
+        state = f"{found.size.metric} is the same without it"
+    elif found.size:
         state = f"{found.size.metric} leak {written(found.size).leak}{caveat(found.size)}"
     return "; ".join(filter(None, [state, advice(found)]))
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from bs4 import BeautifulSoup
 from display.sample_reports import HOSTILE, hostile, study
 
@@ -21,6 +23,16 @@ def test_both_forms_say_the_same():
     html = "".join(page(bundle).text.replace("·", "").split())
     assert html == "".join(bundle["text/plain"].split())
     assert html.endswith("leaklint:afaultleaklint:nolongerreportedhere:group-overlap")
+
+
+def test_a_leak_that_changed_nothing_is_said_plainly():
+    found = study().findings[0]
+    nil = replace(found.size, honest=found.size.reported, leak=0.0, low=0.0, high=0.0)
+    for severity in ("note", "warning"):
+        bundle = inline.bundle([replace(found, size=nil, severity=severity)])
+        for shown in (bundle["text/plain"], page(bundle).text):
+            assert "the same" in shown
+            assert "error bar" not in shown
 
 
 def test_the_users_text_stays_text():
