@@ -46,6 +46,7 @@ class Grouped:
 
 @handles("polars", ANY)
 def anything(call: Call) -> None:
+    expressions.read_generators(call)
     if any(expressions.calls_back(given.live) for given in expressions.arguments(call)):
         call.step.trusted = False
     with warnings.catch_warnings(action="ignore"):  # the user's own call has given them
@@ -125,8 +126,6 @@ def _rescale(call: Call, table: Value, rows: Rows) -> None:
 
 def _compute(call: Call, table: Value, rows: Rows) -> None:
     frame, result, given = call.args[0], call.result, expressions.arguments(call)
-    if any(expressions.hides_statistics(each.live) for each in given):
-        call.tape.gap(call.place, "expressions that come from a generator are not seen; use a list")
     read = [(each, *expressions.outputs(each, frame)) for each in given]
     nodes = [node for _, node, _ in read if node.expression is not None]
     narrows = call.name.startswith("select") and len(nodes) == len(given) > 0
@@ -185,7 +184,7 @@ def _dummies(call: Call, table: Value, rows: Rows) -> None:
 
 def _getitem(call: Call, table: Value, rows: Rows) -> None:
     frame, key, frozen = call.args[0], call.args[1], call.frozen(1)
-    if type(key) is tuple and len(key) == 2 and not _are_names(key):
+    if type(key) is tuple and len(key) == 2 and not isinstance(key[0], str):
         (by_row, by_column), frozen = key, frozen if type(frozen) is tuple else key
     elif not tables.is_vector(frame) and (_are_names(key) or _is_mask(key)):
         (by_row, by_column), frozen = (..., key), (None, frozen)
@@ -205,7 +204,8 @@ def _getitem(call: Call, table: Value, rows: Rows) -> None:
 def _are_names(key: Any) -> bool:
     if type(key) is slice:
         return isinstance(key.start or key.stop, str)
-    return isinstance(key, str) or (np.ndim(key) == 1 and len(key) > 0 and isinstance(key[0], str))
+    is_sequence = isinstance(key, tuple) or bool(tables.kind_of(key))
+    return isinstance(key[0] if is_sequence and len(key) else key, str)
 
 
 def _is_mask(key: Any) -> bool:

@@ -17,11 +17,13 @@ import numpy as np
 
 from leaklint.lineage import general
 from leaklint.lineage.call import Call, statistics_in
+from leaklint.lineage.freezing import Freezer
 from leaklint.lineage.marks import NONE, Marks, Windowed, entered, origins, vague
 from leaklint.lineage.mends import Extend
 from leaklint.lineage.rows import Origin, Rows
 from leaklint.lineage.tables import Positions
 from leaklint.lineage.values import Step, Value, values_in
+from leaklint.trace.sites import TAKE_GENERATORS, Echo
 
 Effect = Literal["reduces", "rescales", "back", "ahead", "moves"]
 _REDUCES = general.REDUCERS | general.words("product nan_max nan_min pearson_correlation")
@@ -32,7 +34,6 @@ _MOVES = general.words(
     "drop_nulls drop_nans top_k bottom_k value_counts first last"
 )
 _COUNTS = general.words("len count n_unique sum")
-_ACROSS_ROWS = _REDUCES | _RESCALES | _SHIFTS | {"over", "interpolate"}
 
 
 def effect_of(name: str, settings: str) -> Effect | None:
@@ -171,11 +172,19 @@ def outputs(given: Given, frame: Any) -> tuple[Node, list[str]]:
     return node, empty.select(expression).collect_schema().names()
 
 
-def hides_statistics(live: Any) -> bool:
-    """Whether a generator, now used up, may have made expressions that read other rows."""
-    if isinstance(live, GeneratorType):
-        return any(n in _ACROSS_ROWS or effect_of(n, "") for n in live.gi_code.co_names)
-    return isinstance(live, Iterator)
+def read_generators(call: Call) -> None:
+    """Put lists in the place of generators. Statistics that were taken inside one are not seen."""
+    hidden = any(isinstance(live, GeneratorType) for live in call.args[1:])
+    if echoes := [live for live in call.args if isinstance(live, Echo)]:
+        freeze = Freezer(call.tape)
+        call.args = [list(live) if isinstance(live, Echo) else live for live in call.args]
+        call.step.args = (call.step.args[0], *map(freeze, call.args[1:]))
+        call.step.obstacle = freeze.obstacle
+        text = " ".join(str(each.live) for each in arguments(call) if is_expression(each.live))
+        named = _REDUCES.intersection(name for echo in echoes for name in echo.names)
+        hidden = any(f".{name}(" not in text for name in named)
+    if hidden and call.name in TAKE_GENERATORS:
+        call.tape.gap(call.place, "statistics inside a generator are not seen; use a list")
 
 
 def group_codes(keys: Any) -> Positions:

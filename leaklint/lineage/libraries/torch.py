@@ -24,7 +24,9 @@ from leaklint.lineage.values import Value
 
 if TYPE_CHECKING:
     from leaklint.lineage.tape import Tape
+    from leaklint.trace.sites import Place
 
+_MOST_PORTIONS = 10
 _UNSEEN = "this data set exposes no frame, paths or tensors, so its split was not checked"
 
 
@@ -36,6 +38,9 @@ class Portion:
     indices: Positions
     length: int  # of the whole data set
     held_out: bool
+
+    def is_apart_from(self, other: Portion) -> bool:
+        return self.length == other.length and not np.isin(self.indices, other.indices).any()
 
 
 @dataclass
@@ -123,7 +128,7 @@ def loader(call: Call) -> None:
 
 
 def _note_portion(call: Call, dataset: Any, indices: Any, held_out: bool) -> None:
-    """Portions with no item in common are a split, if one is held out or they leave nothing over."""
+    """Portions with no item in common are a split, if one is held out or none is left over."""
     held_out |= any(map(naming.is_held_out, call.place.site.names))
     if (whole := _rows_of(call, dataset)) is None:
         if held_out:
@@ -132,9 +137,7 @@ def _note_portion(call: Call, dataset: Any, indices: Any, held_out: bool) -> Non
     positions = _positions(indices, whole.size)
     new = Portion(whole.take(positions, call.place), positions, whole.size, held_out)
     earlier = _memory(call).portions
-    if any(old.length != new.length or np.isin(positions, old.indices).any() for old in earlier):
-        earlier.clear()
-    earlier.append(new)
+    earlier[:] = [*(old for old in earlier[-_MOST_PORTIONS:] if old.is_apart_from(new)), new]
     covers = sum(portion.rows.size for portion in earlier) == whole.size
     train = max(earlier, key=lambda portion: (not portion.held_out, portion.rows.size))
     for portion in earlier:
@@ -143,14 +146,22 @@ def _note_portion(call: Call, dataset: Any, indices: Any, held_out: bool) -> Non
 
 
 def _positions(indices: Any, size: int) -> Positions:
-    return np.arange(size)[np.array(indices.tolist() if _is_tensor(indices) else indices, np.intp)]
+    """PyTorch takes indices past the end, and fails only if those items are asked for."""
+    given = np.array(indices.tolist() if _is_tensor(indices) else indices, np.intp).ravel()
+    return np.arange(size)[given[(given >= -size) & (given < size)]]
 
 
 def _report(call: Call, train: Rows, test: Rows) -> None:
-    known = [event for event in call.tape.events if isinstance(event, Split)] + call.tape.splits
+    """Report a split once. An earlier run of this cell does not count, since this replaces it."""
+    known = [event for event in call.tape.events if isinstance(event, Split)]
+    known += [split for split in call.tape.splits if _cell(split.place) != _cell(call.place)]
     if train is not test and test.size and not any(split.test.same(test) for split in known):
         call.tape.events.append(split := Split(call.place, train, test))
         call.tape.splits.append(split)
+
+
+def _cell(place: Place) -> str:
+    return (place.callers[-1] if place.callers else place.site).script.cell_id
 
 
 def _rows_of(call: Call, dataset: Any) -> Rows | None:
