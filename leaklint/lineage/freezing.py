@@ -183,6 +183,8 @@ def unfitted(estimator: Any) -> Any:
     # Cloning builds each part anew, which would run the user's `__init__` a second time.
     if not has_learned or any(is_users(type(part)) for part in parts):
         return estimator
+    if isinstance(cv := getattr(estimator, "cv", None), str) and cv == "prefit":
+        return estimator  # it needs the fit of the model inside it
     if hasattr(type(estimator), "get_params") and "sklearn.base" in sys.modules:
         return sys.modules["sklearn.base"].clone(estimator)
     return estimator
