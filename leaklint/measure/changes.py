@@ -106,6 +106,10 @@ def change_of(taped: Taped, trial: Trial, wanted: Sequence[remedies.Remedy]) -> 
         tested = np.concatenate([fold.within for fold in trial.folds if fold.within is not None])
         if any(f.within is None for f in trial.folds) or len(np.unique(tested)) < len(tested):
             raise Unmeasurable("each prediction blends models of different folds")
+    model = trial.folds[0].models[0]
+    is_frozen = model.predict.key not in trial.downstream([model.fit.key])
+    if is_frozen and not (change.cross_fit and len(wanted) == 1):
+        raise Unmeasurable("its model is wrapped as already fitted, so it cannot be fitted anew")
     if change.splits_anew:
         _prepare_split(change, taped, trial)
     scored = {fold.predicted.step.key for fold in trial.folds}
