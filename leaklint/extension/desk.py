@@ -113,12 +113,9 @@ class Desk:
             self.ledger.drop(affected, "a cell above was edited after this score; run it again")
 
     def _new_problems(self) -> list[str]:
-        """What is wrong with the declaration, such as a column that the data lacks. Said once."""
-        units = {id(u): u for t in self.tracked.values() if (u := t.entry.judgement.units)}.values()
-        everywhere = [
-            p for each in units for p in each.problems if all(p in u.problems for u in units)
-        ]
-        new = [problem for problem in dict.fromkeys(everywhere) if problem not in self._said]
+        """What is wrong with the declaration for all of the data, such as a misspelt column."""
+        each = [set(t.entry.judgement.units.problems) for t in self.tracked.values()]
+        new = sorted(set.intersection(*each) - self._said) if each else []
         self._said.update(new)
         return new
 
@@ -182,12 +179,8 @@ class Desk:
             tracked = self.tracked[taped] = Tracked(
                 taped, Entry(next(self._evaluations), evaluation, judgement)
             )
-        tracked.entry.evaluation, tracked.entry.judgement, tracked.entry.sizes = (
-            evaluation,
-            judgement,
-            {},
-        )
-        tracked.final = final
+        tracked.entry.evaluation, tracked.entry.judgement = evaluation, judgement
+        tracked.entry.sizes, tracked.final = {}, final
         if final:
             self._size(tracked, self._budget)
         else:
@@ -203,7 +196,8 @@ class Desk:
         answer: Answer,
     ) -> None:
         for number, (tracked, evaluation) in enumerate(zip(slow, evaluations, strict=True)):
-            if tracked.entry.evaluation is not evaluation or declaration is not self.declaration:
+            is_current = tracked.alive and tracked.entry.evaluation is evaluation
+            if not is_current or declaration is not self.declaration:
                 continue
             if answer.result is None:
                 self.note(f"some checks did not run: {answer.failure}")
@@ -304,6 +298,6 @@ class Desk:
 
 
 def _causes(tracked: Tracked) -> set[int | None]:
-    """The cells that its findings begin in. A finding with no line of its own begins at the split."""
+    """The cells that its findings begin in. One with no line of its own begins at the split."""
     split_at = tracked.entry.evaluation.split_at
     return {at.cell for _, hit in tracked.hits() for at in (hit.locations or split_at)[:1]}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -12,8 +11,6 @@ import numpy as np
 from leaklint.lineage.freezing import is_estimator, parts_of
 from leaklint.lineage.marks import NONE, Columns, Marks, origins, vague
 from leaklint.lineage.rows import Origin
-from leaklint.lineage.tables import Positions
-from leaklint.lineage.values import InnerFolds
 
 # These learn nothing, or only which categories there are.
 _STATELESS = frozenset(
@@ -29,8 +26,9 @@ _SUPERVISED = frozenset(
     "TargetEncoder SupervisedTransformerMixin ClassifierMixin RegressorMixin SelectorMixin "
     "NeighborhoodComponentsAnalysis _PLS PLSSVD BaseSearchCV".split()
 )
-# Makes the marks for a step that learned: from its name, the columns it read and whether from labels.
+# The marks of a step that learned, given its name, the columns it read and whether it read labels.
 Learn = Callable[[str, frozenset[Origin], bool], Marks]
+Gaps = Callable[[], list[bool] | None]  # which of the inputs have missing values, if known
 
 
 def lineage_of(estimator: Any) -> frozenset[str]:
@@ -38,9 +36,8 @@ def lineage_of(estimator: Any) -> frozenset[str]:
 
 
 def is_search(estimator: Any) -> bool:
-    return (
-        hasattr(estimator, "__dict__") and "best_params_" in vars(estimator)
-    ) or "BaseSearchCV" in lineage_of(estimator)
+    has_won = "best_params_" in getattr(estimator, "__dict__", ())
+    return has_won or "BaseSearchCV" in lineage_of(estimator)
 
 
 def final(estimator: Any) -> Any:
@@ -72,73 +69,54 @@ def is_supervised(estimator: Any) -> bool:
     return bool(kinds & _SUPERVISED) and "VarianceThreshold" not in kinds
 
 
-def through(estimator: Any, columns: Columns, learn: Learn, gaps: Callable[[], Any]) -> Columns:
-    """The columns that a fitted transformer gives out. `gaps` tells which inputs have any."""
+def through(estimator: Any, columns: Columns, learn: Learn, gaps: Gaps) -> Columns:
+    """The columns that a fitted transformer gives out."""
     kinds = lineage_of(estimator)
-    if isinstance(estimator, str) or estimator is None:
+    if isinstance(estimator, str | None):  # "passthrough"
         return columns
     if "Pipeline" in kinds:
         for _, step in estimator.steps:
             columns, gaps = through(step, columns, learn, gaps), lambda: None
         return columns
-    if "ColumnTransformer" in kinds and hasattr(estimator, "output_indices_"):
-        own: list[Marks] = []
-        for name, part, _ in estimator.transformers_:
-            span, picked = (
-                estimator.output_indices_[name],
-                estimator._transformer_to_input_indices[name],
-            )
-            if width := span.stop - span.start:
-                inner = partial(_some_gaps, gaps, picked)
-                own += through(part, columns.pick(picked), learn, inner).spread(width)
-        return Columns(own)
+    if "ColumnTransformer" in kinds:
+        return _side_by_side(estimator, columns, learn, gaps)
     if "FeatureUnion" in kinds:
-        parts = (
-            through(part, columns, learn, gaps).marks for _, part in estimator.transformer_list
-        )
-        return Columns(common=NONE.union(*parts))
-    name = type(estimator).__name__
-    if not learns(estimator):
-        keeps = (
-            kinds & {"OneToOneFeatureMixin", "SimpleImputer", "LabelEncoder"}
-            or len(columns.own) == 1
-        )
-        return (
-            columns
-            if keeps
-            else Columns(columns.own, columns.labels, columns.common, columns.chosen)
-            if "FunctionTransformer" in kinds
-            else Columns(common=columns.marks)
-        )
-    supervised = is_supervised(estimator)
-    if "SelectorMixin" in kinds and _is_fitted(estimator):
-        kept = columns.pick(np.flatnonzero(estimator.get_support()))
+        parts = (through(part, columns, learn, gaps) for _, part in estimator.transformer_list)
+        return Columns(common=NONE.union(*(part.marks for part in parts)))
+    if learns(estimator):
+        return _shaped_by(estimator, columns, learn, gaps)
+    keeps_columns = kinds & (_ONE_TO_ONE | {"FunctionTransformer"}) or len(columns.own) == 1
+    return columns if keeps_columns else Columns(common=columns.marks)
+
+
+def _side_by_side(transformer: Any, columns: Columns, learn: Learn, gaps: Gaps) -> Columns:
+    own: list[Marks] = []
+    for name, part, _ in transformer.transformers_:
+        span = transformer.output_indices_[name]
+        picked = transformer._transformer_to_input_indices[name]
+        if width := span.stop - span.start:
+            given = columns.pick(picked)
+            own += through(part, given, learn, partial(_some_gaps, gaps, picked)).spread(width)
+    return Columns(own)
+
+
+def _shaped_by(step: Any, columns: Columns, learn: Learn, gaps: Gaps) -> Columns:
+    kinds, name, supervised = lineage_of(step), type(step).__name__, is_supervised(step)
+    if "SelectorMixin" in kinds:
+        kept = columns.pick(np.flatnonzero(step.get_support()))
         return kept.plus(NONE, learn(name, NONE, supervised))
-    imputes = "_BaseImputer" in kinds
-    alone = bool(kinds & _ONE_TO_ONE)
-    marks = learn(name, NONE if alone else origins(columns.marks), supervised)
-    if (
-        imputes
-        and columns.own
-        and (missing := gaps()) is not None
-        and len(missing) == len(columns.own)
-    ):
+    marks = learn(name, NONE if kinds & _ONE_TO_ONE else origins(columns.marks), supervised)
+    if "_BaseImputer" in kinds and (missing := gaps()) and len(missing) == len(columns.own):
         own = [old | marks if gap else old for old, gap in zip(columns.own, missing, strict=True)]
         return Columns(own, columns.labels, columns.common, columns.chosen)
-    return (
-        columns.plus(marks)
-        if alone or imputes or (supervised and "SupervisedTransformerMixin" in kinds)
-        else Columns(common=columns.marks | marks)
-    )
+    if kinds & (_ONE_TO_ONE | {"_BaseImputer", "SupervisedTransformerMixin"}):
+        return columns.plus(marks)
+    return Columns(common=columns.marks | marks)
 
 
 def _some_gaps(gaps: Callable[[], Any], picked: Any) -> Any:
     missing = gaps()
     return None if missing is None else [missing[position] for position in picked]
-
-
-def _is_fitted(estimator: Any) -> bool:
-    return any(name.endswith("_") for name in vars(estimator))
 
 
 def columns_read(estimator: Any, columns: Columns) -> Columns:
@@ -156,19 +134,23 @@ def columns_read(estimator: Any, columns: Columns) -> Columns:
 
 
 def _columns_named(transformer: Any, columns: Columns) -> list[int] | None:
-    kept: set[int] = set()
-    named: set[int] = set()
+    """The positions that a ColumnTransformer reads, if its selectors are plain ones."""
+    kept: set[Any] = set()
+    rest = set(range(len(columns.own)))
     for _, part, keys in transformer.transformers:
         if callable(keys) or isinstance(keys, slice):
             return None
-        keys = [keys] if isinstance(keys, str | int) else list(keys)
-        found = [columns.positions.get(k) if isinstance(k, str) else k for k in keys]
+        keys = [keys] if isinstance(keys, str | int) else keys
+        found = {columns.positions.get(key) if isinstance(key, str) else key for key in keys}
         if not all(type(p) is int or isinstance(p, np.integer) for p in found):
             return None
-        named |= set(found)  # type: ignore[arg-type]
-        kept |= set() if isinstance(part, str) and part == "drop" else set(found)  # type: ignore[arg-type]
-    drops_rest = isinstance(transformer.remainder, str) and transformer.remainder == "drop"
-    return sorted(kept if drops_rest else kept | set(range(len(columns.own))) - named)
+        rest -= found
+        kept |= set() if _drops(part) else found
+    return sorted(kept if _drops(transformer.remainder) else kept | rest)
+
+
+def _drops(part: Any) -> bool:
+    return isinstance(part, str) and part == "drop"
 
 
 def learning_steps(estimator: Any) -> tuple[tuple[str, bool], ...]:
@@ -181,60 +163,3 @@ def learning_steps(estimator: Any) -> tuple[tuple[str, bool], ...]:
         and (hasattr(type(part), "transform") or hasattr(part, "fit_resample"))
         and not is_search(part) and (type(part).__module__ == "__main__" or learns(part))
     )  # fmt: skip
-
-
-def make_folds(cv: Any, estimator: Any, size: int, labels: Any, groups: Any, random: Any) -> Any:
-    """A generator of a splitter's folds, drawn from `random` rather than the global state."""
-    from copy import deepcopy
-
-    from sklearn.base import is_classifier
-    from sklearn.model_selection import check_cv
-
-    classifier = hasattr(estimator, "get_params") and is_classifier(estimator)
-    splitter = check_cv(deepcopy(cv), labels, classifier=classifier)
-    draws = getattr(splitter, "shuffle", True) and getattr(splitter, "random_state", 0) is None
-    if draws:
-        splitter.random_state = random
-    grouped = "Group" in type(splitter).__name__ or not type(splitter).__module__.startswith(
-        "sklearn"
-    )
-    return splitter.split(np.empty((size, 0)), labels, groups if grouped else None)
-
-
-def inner_folds(estimator: Any, size: int, labels: Any, groups: Any) -> tuple[InnerFolds, ...]:
-    """The splits that an estimator makes of its own training rows, to be worked out on demand."""
-    found = []
-    for part in parts_of(estimator):
-        settings, name = getattr(part, "__dict__", {}), type(part).__name__
-        if "cv" in settings and "TargetEncoder" not in name:
-            cv = settings["cv"]
-            frozen = type(settings.get("estimator")).__name__ == "FrozenEstimator"
-            if frozen or isinstance(cv, str) or hasattr(cv, "__next__"):
-                continue
-            if groups is not None or "Group" not in type(cv).__name__:
-                found.append(InnerFolds(name, partial(_folds, cv, part, size, labels, groups)))
-        elif "validation_fraction" in settings and _stops_early(settings, size):
-            cv = sys.modules["sklearn.model_selection"].ShuffleSplit(
-                1, test_size=settings["validation_fraction"]
-            )
-            found.append(
-                InnerFolds(f"early stopping in {name}", partial(_folds, cv, None, size, None, None))
-            )
-    return tuple(found)
-
-
-def _stops_early(settings: dict[str, Any], size: int) -> bool:
-    if not settings["validation_fraction"]:
-        return False
-    stopping = settings.get("early_stopping", bool(settings.get("n_iter_no_change")))
-    return size > 10_000 if stopping == "auto" else bool(stopping)
-
-
-def _folds(
-    cv: Any, estimator: Any, size: int, labels: Any, groups: Any
-) -> list[tuple[Positions, Positions]]:
-    from itertools import islice
-
-    return list(
-        islice(make_folds(cv, estimator, size, labels, groups, np.random.RandomState(0)), 10)
-    )

@@ -40,10 +40,12 @@ def inspect_variables(tape: Tape, place_of: Callable[[str], Place]) -> None:
         train, test = (_trace(tape, data[side], data, place) for side in (other, name))
         test.held_out = True
         if not tables.is_vector(data[name]) and not any(split.test.same(test) for split in splits):
+            sides = train, test, data[other], data[name]
             statistics = [
-                mark for variable, estimator in estimators.items()
-                for mark in _fitted_on_all(estimator, place_of(variable), train, test, data[other], data[name])
-            ]  # fmt: skip
+                mark
+                for variable, estimator in estimators.items()
+                for mark in _fitted_on_all(estimator, place_of(variable), *sides)
+            ]
             splits.append(Split(place, train, test, True, tuple(statistics)))
     tape.events += splits
     tape.splits += splits

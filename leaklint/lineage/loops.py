@@ -31,7 +31,7 @@ from leaklint.lineage.marks import (
 )
 from leaklint.lineage.rows import Rows
 from leaklint.lineage.values import Step, Value, values_in
-from leaklint.trace.sites import Loop, Place
+from leaklint.trace.sites import Loop, Place, Site
 
 if TYPE_CHECKING:
     from leaklint.lineage.tape import Tape
@@ -68,30 +68,33 @@ class Watch:
         self.turns += 1
         if self.tape.splitting is not None:
             note_fold(self.tape, item, self.place)
-        if (over := self.iterable) is None:
+        if self.iterable is None:
             return
-        step = Step(self.place, "an item", actions.nth, (over, self.turns - 1))
-        parts = enumerate(item) if type(item) is tuple and len(item) <= 4 else ()
-        for path, part in [((), item), *(((i,), part) for i, part in parts)]:
-            if over.rows is None:
-                if over.marks and self.tape.registry.get(part) is None and not tables.is_data(part):
-                    self.tape.remember(
-                        part, Value(step, None, Columns(common=over.marks), path), True
-                    )
-            elif over.handle and tables.kind_of(part) == "pandas":  # a group of a groupby
-                if (found := general.by_index(over.index, part.index)) is not None:
-                    columns = over.columns.shaped(tables.shape_of(part)[1], tables.labels_of(part))
-                    self.tape.remember(
-                        part, Value(step, over.rows.take(found, self.place), columns, path)
-                    )
+        step = Step(self.place, "an item", actions.nth, (self.iterable, self.turns - 1))
+        self._note_item(self.iterable, item, Value(step))
+        for position, part in enumerate(item) if type(item) is tuple and len(item) <= 4 else ():
+            self._note_item(self.iterable, part, Value(step, path=(position,)))
+
+    def _note_item(self, over: Value, item: Any, value: Value) -> None:
+        """An item of a statistic is one too, and a group of a groupby is some of its rows."""
+        if over.rows is None:
+            if over.marks and self.tape.registry.get(item) is None and not tables.is_data(item):
+                value.columns = Columns(common=over.marks)
+                self.tape.remember(item, value, shared=True)
+            return
+        is_group = over.handle and tables.kind_of(item) == "pandas"
+        if is_group and (found := general.by_index(over.index, item.index)) is not None:
+            value.rows = over.rows.take(found, self.place)
+            value.columns = over.columns.shaped(tables.shape_of(item)[1], tables.labels_of(item))
+            self.tape.remember(item, value)
 
     def saw(self, call: Call) -> None:
         self.fits |= call.name.startswith(("fit", "partial_fit", "cross_val"))
         if (value := self.tape.registry.get(call.result)) is None:
             return
-        if value.rows and call.name.startswith(("predict", "decision")) and self.fits:
-            if value.rows.size <= FEW_ROWS:
-                self.outputs.setdefault(call.place.site, []).append((value, np.array(call.result)))
+        predicts = self.fits and call.name.startswith(("predict", "decision"))
+        if predicts and value.rows and value.rows.size <= FEW_ROWS:
+            self.outputs.setdefault(call.place.site, []).append((value, np.array(call.result)))
         elif len(self.made) < MOST_MARKS:
             self.made |= frozenset(only(lifted(value.marks), Learned))
 
@@ -137,8 +140,13 @@ class Watch:
             if _holds_tables(thing):
                 return
             held = statistics_in([Freezer(self.tape)(thing)])
-            is_new = type(thing) is list and not self.lengths.get(name) and now is None
-            if is_new and not self._holds_results(held) and self._record_rows(thing, path):
+            is_new = not self.lengths.get(name) and now is None
+            if (
+                isinstance(thing, list)
+                and is_new
+                and not self._holds_results(held)
+                and self._record_rows(thing, path)
+            ):
                 return
             if only(marks := self._marks(), Learned):
                 self._emit(thing, None, Columns(common=marks | self._own(held)), path)
@@ -213,8 +221,9 @@ class Watch:
             self._emit(table, now.rows, columns, path)
 
     def _own(self, marks: Marks) -> Marks:
-        """Statistics learned inside the loop now belong to its step, which is what gets refitted."""
-        kept, inside = set(), {}
+        """Statistics learned inside the loop now belong to its step, which gets refitted."""
+        kept = set()
+        inside: dict[Site, list[Learned]] = {}
         for mark in marks:
             if type(mark) is Learned and mark.step.key > self.step.key:
                 inside.setdefault(mark.place.site, []).append(mark)
@@ -264,5 +273,6 @@ def note_fold(tape: Tape, item: Any, place: Place) -> None:
         value.rows.at, value.rows.held_out = (place,), held_out
     divided = tape.splitting
     if divided is not None and all(len(part) and part.max() < divided.size for part in item):
-        tape.events.append(Split(place, *(divided.take(part, place) for part in item)))
+        train, test = (divided.take(part, place) for part in item)
+        tape.events.append(Split(place, train, test))
     return None

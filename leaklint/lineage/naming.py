@@ -52,9 +52,10 @@ def named_splits(tape: Tape) -> list[Event]:
             continue
         tape.place = place = bound.get(name) or bound[other]
         train, test = ((tape.value_of(thing) or tape.adopt(thing)).rows for thing in things)
-        if train and test and train.size and test.size and not train.same(test):
-            if not any(split.test.same(test) for split in (*known, *splits)):
-                splits.append(Split(place, train, test))
+        if not (train and test and train.size and test.size):
+            continue
+        if not any(rows.same(test) for rows in (train, *(s.test for s in (*known, *splits)))):
+            splits.append(Split(place, train, test))
     tape.splits = [*known, *splits][-20:]
     return list(splits)
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from leaklint.lineage import actions, tables
-from leaklint.trace.sites import Site
 from leaklint.trace.lookup import static_attribute
+from leaklint.trace.sites import Site
 
 # What only shows, saves or describes data is not followed.
 _SHOWING_LIBRARIES = frozenset(

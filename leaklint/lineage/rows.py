@@ -64,7 +64,8 @@ class Rows:
     """For each row, its position in each source that it draws on, or -1. Shared, never copied."""
 
     __slots__ = (
-        "assumed", "at", "chosen_by", "held_out", "of", "parent", "resamplings", "size", "synthetic",
+        "assumed", "at", "chosen_by", "held_out", "of", "parent", "resamplings", "size",
+        "synthetic",
     )  # fmt: skip
 
     def __init__(self, size: int, of: dict[Source, Positions], parent: Rows | None = None) -> None:
@@ -98,7 +99,7 @@ class Rows:
         return taken
 
     def beside(self, *others: Rows) -> Rows:
-        """These rows, now known to line up with others, as `X` does with a separately loaded `y`."""
+        """These rows, now known to line up with others, as `X` with a separately loaded `y`."""
         new = {s: p for other in others for s, p in other.of.items() if s not in self.of}
         if not new or len(self.of) >= MOST_SOURCES:
             return self

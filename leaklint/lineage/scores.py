@@ -21,6 +21,7 @@ _EXTREMES = frozenset("max min amax amin nanmax nanmin".split())
 _SORTS = frozenset("sorted sort sort_values argsort nlargest nsmallest".split())
 _KEEPS = frozenset("astype values to_numpy ravel flatten array asarray iloc index tolist".split())
 _ORDERS = frozenset({"lt", "le", "gt", "ge"})
+_CONTRASTS = {"eq": "eq", "equal": "eq", "ne": "ne", "sub": "sub", "subtract": "sub"}
 # The metric that the mean of each contrast is.
 _MEANS = {
     "eq": "accuracy_score",
@@ -100,27 +101,27 @@ def metric_named(name: str) -> Metric:
 def note_contrast(call: Call, value: Value) -> None:
     """Follow a metric that is being written by hand, and the thresholds that predictions meet."""
     operator = call.place.site.name if call.name == "operator" else call.name
-    first = call.tables[0]
-    if isinstance(contrast := first.detail, Contrast):
-        if contrast.kind == "sub" and operator in ("abs", "absolute", "fabs"):
-            value.detail = replace(contrast, kind="absolute")
-        elif contrast.kind == "sub" and (
-            operator == "square"
-            or (operator in ("pow", "power") and np.isscalar(call.arg(1)) and call.arg(1) == 2)
-        ):
-            value.detail = replace(contrast, kind="squared")
-        elif operator in _KEEPS:
-            value.detail = contrast
+    first, *others = call.tables
+    if isinstance(first.detail, Contrast):
+        value.detail = _continued(call, operator, first.detail)
     elif not predictions_in(value):
         return
-    elif operator in _ORDERS and len(call.tables) == 1:
-        cutoffs = [Cutoff(float(a)) for a in call.args if isinstance(a, int | float | np.number)]
+    elif operator in _ORDERS and not others:
+        cutoffs = (Cutoff(float(a)) for a in call.args if isinstance(a, int | float | np.number))
         value.columns = value.columns.plus(frozenset(cutoffs))
-    elif operator in ("eq", "ne", "sub", "equal") and len(call.tables) == len(call.args) == 2:
-        if tables.shape_of(call.result)[1] == 1:
-            values = tables.as_array(call.args[0]).copy(), tables.as_array(call.args[1]).copy()
-            kind = "eq" if operator == "equal" else operator
-            value.detail = Contrast(kind, (first, call.tables[1]), values)
+    elif operator in _CONTRASTS and len(others) == 1 and tables.shape_of(call.result)[1] == 1:
+        one, other = (tables.as_array(operand).copy() for operand in call.args[:2])
+        value.detail = Contrast(_CONTRASTS[operator], (first, others[0]), (one, other))
+
+
+def _continued(call: Call, operator: str, contrast: Contrast) -> Contrast | None:
+    if operator in _KEEPS:
+        return contrast
+    if contrast.kind == "sub" and operator in ("abs", "absolute", "fabs"):
+        return replace(contrast, kind="absolute")
+    power = call.arg(1) if operator in ("pow", "power") else None
+    is_square = operator == "square" or (np.isscalar(power) and power == 2)
+    return replace(contrast, kind="squared") if contrast.kind == "sub" and is_square else None
 
 
 def reduce_contrast(call: Call) -> bool:

@@ -24,7 +24,8 @@ def stack_rows(call: Call, parts: Sequence[Value]) -> None:
     size, width = tables.shape_of(result)
     files = {source for rows in every for source in list(rows.of)[:1]}
     if sum(rows.size for rows in every) != size or len(files) > MOST_FILES:
-        return lose(call)
+        lose(call)
+        return
     rows = Rows.stack(every)
     rows.resamplings += _resampling(call, every, rows)
     rows.at = rows.at or (call.place,)
@@ -46,9 +47,7 @@ def _resampling(call: Call, parts: Sequence[Rows], stacked: Rows) -> tuple[Resam
         return ()
     seen = parts[0]
     for part in parts[1:]:
-        real = part.alike()
-        real.of = {s: p for s, p in part.of.items() if s in seen.of}
-        if real.among(seen).any():
+        if part.among(seen).any():
             return (Resampling(call.step, "stacking copies of rows", seen.size, stacked.size),)
         seen = Rows.stack([seen, part])
     by = frozenset.intersection(*(part.chosen_by for part in parts))

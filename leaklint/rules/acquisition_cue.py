@@ -51,7 +51,7 @@ def check(case: Case) -> Iterator[Hit | Skipped]:
         yield Skipped("the label is not a class", "not applicable")
         return
     cues = {}
-    for name in compress(data.inputs, np.isnan(data.glimpse()).any(1)):
+    for name in compress(data.inputs, np.isnan(data.glimpse()).sum(1)):
         if name not in declared:
             present = ~np.isnan(values(data.cohort.column(name), data.rows))
             if shares := telling_presence(present, data.label):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import weakref
 from collections.abc import Hashable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -62,26 +63,25 @@ class Pool:
         return Cohort(table, self._added(), first if pictures else None, files, os.getcwd())
 
     def _table(self, source: Source, prefix: str) -> pd.DataFrame:
-        data = _data(source.snapshot)
-        kind = tables.kind_of(data)
+        """A source's columns. Those of a bare array are named by `prefix` and their position."""
+        data, empty = _data(source.snapshot), pd.DataFrame(index=range(source.size))
         if data is None or tables.shape_of(data) != (source.size, source.width):
             self.incomplete = True
-            keys = source.snapshot.keys
-            return pd.DataFrame(index=range(source.size)) if keys is None else as_table(keys)
-        if getattr(data, "ndim", 0) > 2 or (
-            kind == "sparse" and source.size * source.width > DENSEST
+            return empty if source.snapshot.keys is None else as_table(source.snapshot.keys)
+        too_wide = tables.kind_of(data) == "sparse" and source.size * source.width > DENSEST
+        self.incomplete |= too_wide
+        if too_wide or getattr(data, "ndim", 0) > 2:
+            return empty
+        frame = tables.as_frame(data).copy(deep=False)
+        if (
+            source.labels is None
+            and frame.shape[1] > 1
+            and isinstance(frame.columns, pd.RangeIndex)
         ):
-            self.incomplete |= kind == "sparse"
-            return pd.DataFrame(index=range(source.size))
-        frame = tables.as_frame(data)
-        if source.labels is None or (source.width == 1 and source.labels[0] is None):
-            alone = source.name if prefix != "x" or len(self.homes) == 1 else ""
-            many = [f"{prefix}{column}" for column in range(frame.shape[1])]
-            frame = (
-                frame.set_axis([alone or prefix] if frame.shape[1] == 1 else many, axis=1)
-                if kind == "pandas"
-                else _named(frame, [alone or prefix] if frame.shape[1] == 1 else many)
-            )
+            frame.columns = [f"{prefix}{column}" for column in frame.columns]
+        elif frame.shape[1] == 1 and (source.labels is None or source.labels[0] is None):
+            is_stacked = source in self.homes and len(self.homes) > 1
+            frame.columns = [prefix if is_stacked else source.name or prefix]
         table = as_table(frame)
         self._names[source] = list(table.columns[table.shape[1] - frame.shape[1] :])
         return table
@@ -113,7 +113,7 @@ class Pools:
 
     def of(self, every: Sequence[Rows]) -> Pool:
         homes = _homes(every)
-        superseded = {part for rows in every for source in rows.of for part in source.built_from}
+        superseded = _superseded(every)
         size = sum(home.size for home in homes)
         beside: dict[Source, Positions] = {}
         for rows in every:
@@ -138,46 +138,37 @@ class Pools:
 
 
 def _homes(every: Sequence[Rows]) -> list[Source]:
-    """For each row the source that best tells rows apart, and of those the widest."""
-    superseded = {part for rows in every for source in rows.of for part in source.built_from}
-    sources = [
-        s for s in dict.fromkeys(s for rows in every for s in rows.of) if s not in superseded
-    ]
-    if len(sources) == 1:
-        return sources
-
-    def merit(source: Source) -> tuple[Any, ...]:
-        used = np.zeros(source.size + 1, bool)
-        covered = 0
-        for rows in every:
-            if source in rows.of:
-                used[rows.of[source]] = True
-                covered += int((rows.of[source] >= 0).sum())
-        return (
-            round(used[:-1].sum() / max(covered, 1), 6),
-            source.labels is not None and source.width > 1,
-            not source.generated,
-            source.width,
-        )
-
+    """The fewest sources that give each row a home, taking the best first."""
+    superseded = _superseded(every)
+    sources = list({s: None for rows in every for s in rows.of if s not in superseded})
     homes: list[Source] = []
-    ranked = sorted(sources, key=merit, reverse=True)
-    for source in ranked:
-        homeless = [rows for rows in every if source in rows.of]
-        if any(
-            ((_positions(homes, rows) < 0) & (rows.of[source] >= 0)).any()
-            and not _shadowed(source, rows, ranked, homes)
-            for rows in homeless
-        ):
+    for source in (
+        sorted(sources, key=partial(_merit, every), reverse=True) if sources[1:] else sources
+    ):
+        having = (rows for rows in every if source in rows.of)
+        if any(((_positions(homes, rows) < 0) & (rows.of[source] >= 0)).any() for rows in having):
             homes.append(source)
     return sorted(homes, key=sources.index)
 
 
-def _shadowed(source: Source, rows: Rows, ranked: list[Source], homes: list[Source]) -> bool:
-    """A vector is no home while a wider table of the same rows is at hand."""
-    return source.width == 1 and any(
-        s.width > 1 and s in rows.of and s.size == source.size and s not in homes for s in ranked
+def _superseded(every: Sequence[Rows]) -> set[Source]:
+    return {part for rows in every for source in rows.of for part in source.built_from}
+
+
+def _merit(every: Sequence[Rows], source: Source) -> tuple[float, bool, bool, int]:
+    """First how well a source tells rows apart, and then how much it says about them."""
+    repeated = max(_repeated(rows.of[source]) for rows in every if source in rows.of)
+    return (
+        -repeated,
+        source.labels is not None and source.width > 1,
+        not source.generated,
+        source.width,
     )
+
+
+def _repeated(positions: Positions) -> float:
+    known = positions[positions >= 0]
+    return round(1 - np.count_nonzero(np.bincount(known)) / max(len(known), 1), 6)
 
 
 def _positions(homes: Sequence[Source], rows: Rows) -> Positions:
@@ -194,11 +185,6 @@ def _positions(homes: Sequence[Source], rows: Rows) -> Positions:
 def _data(snapshot: Snapshot) -> Any:
     """The copy, or past the budget the original if it is still there."""
     return snapshot.data if snapshot.data is not None else snapshot.original and snapshot.original()
-
-
-def _named(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    frame.columns = names
-    return frame
 
 
 def _fill(

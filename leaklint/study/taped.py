@@ -110,7 +110,7 @@ def from_score(score: Score, pools: Pools) -> Taped:
         else score.kind
     )
     evaluation = Evaluation(
-        kind,  # type: ignore[arg-type]
+        kind,
         pool.cohort,
         () if training else tuple(_fold(pool, p.train, p.test, _scored(pool, p)) for p in parts),
         located(parting(first.train, first.test) or [score.place], "split"),

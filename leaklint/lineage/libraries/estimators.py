@@ -12,6 +12,7 @@ import numpy as np
 from leaklint.lineage import actions, anatomy, general, scores, tables, transformers
 from leaklint.lineage.call import ANY, HANDLERS, Call, handles
 from leaklint.lineage.events import Comparison, Score
+from leaklint.lineage.folds import inner_folds
 from leaklint.lineage.freezing import is_estimator, parts_of
 from leaklint.lineage.marks import (
     NONE,
@@ -87,7 +88,7 @@ def fit_of(
     )
     fitted.searches = any(map(anatomy.is_search, parts_of(estimator)))
     fitted.parts = anatomy.learning_steps(estimator)
-    fitted.inner = anatomy.inner_folds(estimator, rows.size, label_values, groups)
+    fitted.inner = inner_folds(estimator, rows.size, label_values, groups)
     return fitted
 
 

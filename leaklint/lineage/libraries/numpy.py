@@ -47,26 +47,25 @@ def _keys(live: Any, frozen: Any) -> tuple[tuple[Any, Any], tuple[Any, Any]]:
 
 @handles("numpy", "getitem")
 def getitem(call: Call) -> None:
-    table, key = call.value(0), call.value(1)
-    if call.args[0] is np.c_ or call.args[0] is np.r_:
-        call.args = [call.args[1] if type(call.args[1]) is tuple else ()]
-        return concatenate(call)
-    if table is None or table.rows is None:
-        if key is not None and key.rows is not None and tables.is_data(call.result):
-            selection.look_up(call, key, lifted(table.marks) if table else NONE)
-        else:
-            general.derive(call)
-        return None
+    table, key, (owner, live) = call.value(0), call.value(1), call.args
+    if owner is np.c_ or owner is np.r_:
+        call.args = [live if type(live) is tuple else ()]
+        concatenate(call)
+    elif table and table.rows:
+        _select(call, table)
+    elif key and key.rows and tables.is_data(call.result):
+        selection.look_up(call, key, lifted(table.marks) if table else NONE)
+    else:
+        general.derive(call)
+
+
+def _select(call: Call, table: Value) -> None:
     (rows, columns), frozen = _keys(call.args[1], call.frozen(1))
-    if (
-        table.transposed
-        or rows is None
-        or isinstance(rows, str)
-        or (tables.kind_of(rows) and np.ndim(rows) > 1 and np.asarray(rows).dtype == bool)
-    ):
+    picks_cells = tables.kind_of(rows) and np.ndim(rows) > 1 and np.asarray(rows).dtype == bool
+    if table.transposed or isinstance(rows, str | None) or picks_cells:
         if not general.line_up(call):
             general.carry(call)
-        return None
+        return
     size, width = tables.shape_of(call.args[0])
     positions = None if is_everything(rows) else positions_of(rows, size)
     many_axes = rows is ... and len(call.args[0].shape) > 2
@@ -141,19 +140,15 @@ def concatenate(call: Call) -> None:
 @handles("numpy", "array asarray")
 def as_array(call: Call) -> None:
     """Vectors in a list become the lines of an array, so their rows run along its second axis."""
-    first, parts = call.args[0], call.tables
+    parts = call.tables
     if not parts or call.value(0) is not None:
         return general.follow(call)
-    shape = call.result.shape
-    if (
-        len(parts) == len(first)
-        and len(shape) == 2
-        and all(p.rows and p.rows.same(parts[0].rows) for p in parts)
-    ):  # type: ignore[arg-type]
-        value = call.emit(call.result, parts[0].rows, Columns([part.marks for part in parts]))
-        value.transposed = True
-        return None
-    return stacking.lose(call)
+    rows = parts[0].known_rows
+    alike = len(parts) == len(call.args[0]) and all(part.known_rows.same(rows) for part in parts)
+    if not alike or call.result.ndim != 2:
+        return stacking.lose(call)
+    call.emit(call.result, rows, Columns([part.marks for part in parts])).transposed = True
+    return None
 
 
 @handles("numpy", "delete take repeat tile flip flipud compress split array_split vsplit")

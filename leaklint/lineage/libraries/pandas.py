@@ -7,6 +7,8 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from leaklint.lineage import actions, general, selection, stacking, tables
 from leaklint.lineage.call import ANY, Call, handles
 from leaklint.lineage.libraries import pandas_groups

@@ -111,7 +111,7 @@ def _shift(call: Call) -> tuple[str, Reach] | None:
         return (f"{name}()", "ahead" if ahead else "back") if name else None
     if call.name in ("shift", "diff", "pct_change"):
         periods = call.arg(1, "periods", 1)
-        ahead = isinstance(periods, int | np.integer) and periods < 0
+        ahead = isinstance(periods, int | np.integer) and int(periods) < 0
         return (
             f"{call.name}({periods if type(periods) is int else ''})",
             "ahead" if ahead else "back",
@@ -172,7 +172,7 @@ def _within_groups(call: Call, table: Value, view: View) -> None:
         call.emit_like(result, selection.chosen_rows(call, table, found), columns)
     elif by_row and (found := _by_label(table, result)) is not None:
         width, labels = tables.shape_of(result)[1], tables.labels_of(result)
-        new = _learned(call, table, view, counts).mapped(lambda marks: entered(marks, call.step))
+        new = _learned(call, table, view).mapped(lambda marks: entered(marks, call.step))
         kept = table.columns if call.callbacks or name == "rank" else table.columns.mapped(vague)
         columns = kept.shaped(width, labels).merged(new.shaped(width, labels))
         if "fillna" not in names or tables.has_gaps(call.args[0].obj):
@@ -189,14 +189,11 @@ def _within_groups(call: Call, table: Value, view: View) -> None:
     return None
 
 
-def _learned(call: Call, table: Value, view: View, counts: bool) -> Columns:
-    assert table.rows is not None
-    if (
-        call.name in ("size", "count") or call.arg(1) in ("size", "count")
-        if isinstance(call.arg(1), str | None)
-        else False
-    ):
-        mark = general.learned_from(call, NONE, table.rows, view.groups, view.keys)
+def _learned(call: Call, table: Value, view: View) -> Columns:
+    """A count reads no column's values, and so no label."""
+    how = call.arg(1) if isinstance(call.arg(1), str) else call.name
+    if how in ("size", "count"):
+        mark = general.learned_from(call, NONE, table.known_rows, view.groups, view.keys)
         return Columns(common=frozenset({mark}))
     return general.learned_by_column(call, table, view.groups, view.keys)
 
@@ -205,7 +202,7 @@ def _summarise(call: Call, table: Value, view: View, counts: bool) -> None:
     """One row for each group is a new table, and also a statistic of the rows in each."""
     assert table.rows is not None and view.groups is not None
     result = call.result
-    learned = _learned(call, table, view, counts).merged(table.columns.mapped(lifted))
+    learned = _learned(call, table, view).merged(table.columns.mapped(lifted))
     labels = tables.labels_of(result)
     named = {new: old[0] for new, old in call.kwargs.items() if isinstance(old, tuple)}
     first = [named.get(label, label[0] if isinstance(label, tuple) else label) for label in labels]

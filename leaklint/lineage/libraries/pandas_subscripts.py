@@ -84,7 +84,7 @@ def _select(call: Call, table: Value, frame: Any) -> None:
 
 
 def _counts(accessor: str, index: Any, key: Any) -> bool:
-    """Whether a row key goes by position. Plain brackets do for slices, and for numbers among names."""
+    """Whether a row key goes by position, as slices and numbers among names do in brackets."""
     if accessor:
         return accessor in _BY_POSITION
     if type(key) is slice:

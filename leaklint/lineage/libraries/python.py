@@ -47,7 +47,7 @@ def following(call: Call) -> None:
 
 @handles("builtins", "sorted")
 def ordered(call: Call) -> None:
-    general.carry(call) if call.tables else general.derive(call)
+    (general.carry if call.tables else general.derive)(call)
 
 
 @handles("builtins", "max min")
@@ -55,15 +55,14 @@ def best(call: Call) -> None:
     """A model that a key function picked was chosen on whatever rows that function read."""
     picked = call.tape.registry.get(call.result)
     if picked is None or picked.fitted is None or not call.callbacks or not call.tables:
-        return general.follow(call)
+        general.follow(call)
+        return
+    size = call.tables[0].known_rows.size
+    rows = general.joined_rows([value for value in call.tables if value.known_rows.size == size])
     reads = origins(NONE.union(*(value.marks for value in call.tables)))
-    rows = general.joined_rows(
-        [v for v in call.tables if v.shape and v.shape[0] == call.tables[0].shape[0]]
-    )
     choice = Learned(call.step, "the pick of a model", rows, reads, call.place, "choice")
     fitted = replace(picked.fitted, extra=picked.fitted.extra | {choice})
     call.emit(call.result, None, picked.columns).fitted = fitted
-    return None
 
 
 @handles("builtins", "getitem")
@@ -93,7 +92,7 @@ def operate(call: Call) -> None:
     if len(call.tables) == 2 and call.place.site.name == "add":
         stacking.stack_rows(call, call.tables)
     else:
-        general.carry(call) if call.tables else general.derive(call)
+        (general.carry if call.tables else general.derive)(call)
 
 
 @handles("builtins", "setitem delitem sort pop insert append remove reverse update")

@@ -128,8 +128,8 @@ def divide(call: Call) -> None:
         train.held_out, test.held_out = False, True
         call.tape.events.append(Split(call.place, train, test))
     for place, result in enumerate(results):
-        table, side = divmod(place, sides)
-        selection.pin(call, given[table], result, parts[side], picks[side])
+        which, side = divmod(place, sides)
+        selection.pin(call, given[which], result, parts[side], picks[side])
 
 
 def _picks(call: Call, given: list[Value], results: list[Any], sides: int) -> list[Positions]:

@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from leaklint.lineage import actions, anatomy, general, scores, tables
+from leaklint.lineage import actions, general, scores, tables
 from leaklint.lineage.call import Call, handles
 from leaklint.lineage.events import Score
+from leaklint.lineage.folds import make_folds
 from leaklint.lineage.libraries import estimators
 from leaklint.lineage.marks import NONE, Columns
 from leaklint.lineage.rows import Rows
@@ -52,7 +53,7 @@ class CrossValidation:
 
     def folds(self, splitting: Splitting, random: np.random.RandomState) -> list[Fold]:
         rows = general.joined_rows([self.features, self.labels])
-        splits = anatomy.make_folds(
+        splits = make_folds(
             splitting.splitter,
             self.estimator,
             rows.size,
@@ -150,7 +151,7 @@ def _cross_validated(call: Call) -> tuple[CrossValidation, list[Fold]] | None:
     random = call.private_random(None)
     folds = whole.folds(splitting, random)
     # A splitter that draws each fold just before its fit takes turns with an unseeded model.
-    states = folds[0].model.step.random, random.get_state(), np.random.get_state()
+    states: Any = folds[0].model.step.random, random.get_state(), np.random.get_state()
     first, ours, theirs = (state[2] for state in states)
     if first != ours != theirs and call.kwargs.get("n_jobs") in (None, 1):
         call.gap("neither the folds nor the model is seeded, so later folds were drawn anew")
