@@ -71,7 +71,7 @@ EXPRESSIONS = [
     "(1, 2)(@e)", "(a is 1)", "missing", "k.m(@e)", "K(@e)",
 ]  # fmt: skip
 ITERABLES = [
-    "items[:3]", "range(2)", "range(2)", "()", "b", "d", "{8, 0, 16, 3}", "zip(b, 'xy')", "a",
+    "items[:3]", "range(2)", "range(2)", "()", "b", "d", "{8, 0, 16, 3}", "zip(b, 'xy')", "None",
     "(1 / n for n in (2, 1, 0))",
 ]  # fmt: skip
 LONG = ["range(300)", "iter(range(70))", "Spy(3)"]
@@ -85,7 +85,7 @@ STATEMENTS = [
 COMPOUND = [
     "if @e:\n@b", "if @e < @e:\n@b\nelif not @e and @e:\n@b\nelse:\n@b",
     "for @v in @i:\n@b", "for i in @i:\n@b\n    if @e: break\nelse:\n@b",
-    "for i in @l:\n    if i % 33: continue\n@b\nelse:\n@b",
+    "for i in @l:\n    if i not in (1, 66): continue\n@b\nelse:\n@b",
     "for i in @l:\n    for j in range(2):\n        if j: break\n    else: continue\n"
     "    if i == 66: break\nelse:\n@b\nprint(i)",
     "n = [0]\nwhile (n := [n[0] + 1])[0] < 3 and @e:\n@b\nelse:\n@b",

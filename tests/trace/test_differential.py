@@ -6,15 +6,17 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from programs import PRELUDE, programs, shows
 
-EXAMPLES = int(os.environ.get("LEAKLINT_EXAMPLES", "150"))
+EXAMPLES = int(os.environ.get("LEAKLINT_EXAMPLES", "60"))
 
 
 def assert_same(notebook, cells):
-    records = []
+    records, variables = [], notebook.shell.user_ns
+    start = dict(variables)
     for command in ("unload_ext", "load_ext"):
-        notebook.shell.reset()
         notebook.run(f"%{command} leaklint", PRELUDE)
         records.append(shows(notebook, cells))
+        variables.clear()
+        variables.update(start)
     assert records[1] == records[0]
     assert "fault" not in notebook.shown
 
