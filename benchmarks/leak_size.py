@@ -24,7 +24,7 @@ HONEST = "cross_val_score(make_pipeline(SelectKBest(k=20), forest), X, y).mean()
 
 
 def cpu_time() -> float:
-    """Of this process, and of its workers that have ended."""
+    """Of this process, and the whole life of its workers that have ended, slow checks included."""
     return sum(os.times()[:4])
 
 
