@@ -365,7 +365,7 @@ def _recipe(labels: Value) -> set[str]:
         if step.key not in seen and len(value.columns.own) <= 1:
             seen.add(step.key)
             waiting += tables_in(step)[: 1 if step.name == "getitem" else None]
-            if step.action is not actions.take:
+            if step.action is not actions.take and step.place.site.kind != "attribute":
                 names.add(step.name.replace("fit_transform", "transform"))
     return names - _CARRIES
 
