@@ -78,7 +78,7 @@ LONG = ["range(300)", "iter(range(70))", "Spy(3)"]
 STATEMENTS = [
     "@v = @e", "print(@e)", "see(@e)", "@v = @v = @e", "@v, @v = @e, @e", "@v, *rest = @i",
     "@v += @e", "@v: int = @e", "s[@e] = @e", "s[@e] += @e", "s[@e], @v = @e, @e", "b[0] = @e",
-    "d['k'] = @v = @e", "s.n = @e", "s.n += 1", "del s[@e]", "del s[@e], s[1:]", "del @v",
+    "d['k'] = @v = @e", "s.m = @e", "s.n += 1", "del s[@e]", "del s[@e], s[1:]", "del @v",
     "assert @e, @e", "assert @e < @e", "raise ValueError(@e)", "items.append(1)", "import math",
     "print(len([1 for i in @l if i % 2]), len({i: a for i in @l}))",
 ]  # fmt: skip
