@@ -71,9 +71,11 @@ def _leak_sizes(sizes: Sequence[tuple[str, Size]]) -> Iterator[Chart]:
         figures = written(size)
         base = {"line": line, "tip": f"{name}: {text.size(size)}"}
         label = f"{name}: {figures.reported} → {figures.honest}"
+        margin = (size.high - size.low) / 2
+        reach = {"label": label, "start": size.honest - margin, "end": size.honest + margin}
         scores += [
             {**base, "part": "as reported", "value": size.reported, "other": size.honest},
-            {**base, "part": "honest", "value": size.honest, "other": size.honest, "label": label},
+            {**base, "part": "honest", "value": size.honest, "other": size.honest, **reach},
         ]
         leaks.append(
             {

@@ -99,7 +99,10 @@ def bars(palette: Palette, title: str) -> Spec:
 
 @cache
 def dumbbells(palette: Palette) -> Spec:
-    """Two scores joined by their gap: line, label, value, other, part, tip."""
+    """Two scores joined by their gap: line, label, value, other, part, tip.
+
+    The axis also spans start to end, the error bar, so that a trifling gap does not fill it.
+    """
     base = _ROWS.encode(x=_x("value", "score", zero=False, padding=14), y=_LINE, tooltip=_TIP)
     gaps = base.mark_rule(color=INK, opacity=0.2, strokeWidth=3, yOffset=8, y2Offset=8)
     parts = [part for part, _ in palette]
@@ -109,7 +112,9 @@ def dumbbells(palette: Palette) -> Spec:
         # The first is the larger, so that both show where they coincide.
         size=alt.when(part=parts[0]).then(alt.value(280)).otherwise(alt.value(120)),
     )
-    return _spec(alt.layer(gaps.encode(x2="other:Q"), ends, _labels()), alt.Step(46))
+    reach = _ROWS.transform_filter("isValid(datum.start)").mark_rule(opacity=0, aria=False)
+    unseen = reach.encode(x="start:Q", x2="end:Q", y=_LINE)
+    return _spec(alt.layer(gaps.encode(x2="other:Q"), ends, unseen, _labels()), alt.Step(46))
 
 
 @cache

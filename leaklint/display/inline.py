@@ -32,7 +32,8 @@ def bundle(
     """A MIME bundle. With nothing to say it shows nothing, and can be updated later."""
     findings = list(findings)
     asides = [f"leaklint: {notice}" for notice in notices]
-    if rules := dict.fromkeys(found.rule for found in retired):
+    live = {found.rule for found in findings}
+    if rules := dict.fromkeys(found.rule for found in retired if found.rule not in live):
         asides.append(f"leaklint: no longer reported here: {', '.join(rules)}")
     markup = [*map(finding, findings), *map(_aside, asides)]
     return {

@@ -273,7 +273,7 @@ def _span(amounts: Sequence[int]) -> str:
 
 def clustering(found: Clustering) -> str:
     figures = {
-        "within-patient correlation": found.correlation,
+        "within-patient correlation": found.correlation and round(found.correlation, 2),
         "design effect": found.design_effect,
         "row-weighted score": found.row_weighted,
         "patient-weighted score": found.group_weighted,

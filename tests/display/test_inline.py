@@ -17,8 +17,8 @@ def test_nothing_to_say_shows_nothing():
 
 
 def test_both_forms_say_the_same():
-    findings = study().findings
-    bundle = inline.bundle(findings, findings[:1], ["a fault"])
+    retired, *findings = study().findings
+    bundle = inline.bundle(findings, [retired, *findings], ["a fault"])
     assert bundle["text/plain"].startswith(text.findings(findings))
     html = "".join(page(bundle).text.replace("·", "").split())
     assert html == "".join(bundle["text/plain"].split())
