@@ -80,7 +80,7 @@ STATEMENTS = [
     "@v += @e", "@v: int = @e", "s[@e] = @e", "s[@e] += @e", "s[@e], @v = @e, @e", "b[0] = @e",
     "d['k'] = @v = @e", "s.m = @e", "s.n += 1", "del s[@e]", "del s[@e], s[1:]", "del @v",
     "assert @e, @e", "assert @e < @e", "raise ValueError(@e)", "items.append(1)", "import math",
-    "print(len([1 for i in @l if i % 2]), len({i: a for i in @l}))",
+    "print(len([1 for i in range(300) if i % 2]), len({i: a for i in iter(range(70))}))",
 ]  # fmt: skip
 COMPOUND = [
     "if @e:\n@b", "if @e < @e:\n@b\nelif not @e and @e:\n@b\nelse:\n@b",
