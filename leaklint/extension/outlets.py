@@ -37,7 +37,7 @@ class Outlets:
         notices: Sequence[str] = (),
         expect_more: bool = False,
     ) -> None:
-        """`cells` has the cells behind each finding. Only the `running` cell can get a new output."""
+        """`cells` has those behind each finding. Only the `running` cell can get a new output."""
         placed = {number for outlet in self._of_cell.values() for number in outlet.shown}
         new = [finding for finding in findings if finding.number not in placed]
         if running is not None and (new or notices or (expect_more and self.can_update)):

@@ -125,6 +125,8 @@ class Session:
         )
 
     def report(self) -> Report:
+        if self.lost_a_cell:
+            self.desk.note("a fault in leaklint kept a cell from being checked")
         return self.desk.report()
 
     def measure(self) -> None:

@@ -52,7 +52,8 @@ def inspect_variables(tape: Tape, place_of: Callable[[str], Place]) -> None:
     if splits or estimators:
         place = splits[0].place if splits else place_of(next(iter(estimators)))
         tape.gap(
-            place, "cells ran before leaklint was loaded, so only their variables were inspected"
+            place,
+            "code ran unseen, as before leaklint was loaded, so only its variables were inspected",
         )
 
 

@@ -11,6 +11,7 @@ from leaklint.lineage.events import Event, Split
 
 if TYPE_CHECKING:
     from leaklint.lineage.tape import Tape
+    from leaklint.trace.sites import Script
 
 _HELD_OUT = re.compile(
     r"(?:^|_)[xy]?(test(?:ing)?|te|val(?:id|idation)?|hold_?out|held_?out|external)(?:set|[xy])?(?=_|\d|$)"
@@ -42,7 +43,11 @@ def named_splits(tape: Tape) -> list[Event]:
         return []
     names = [name for name, thing in tape.namespace.items() if tables.is_data(thing)]
     splits: list[Split] = []
-    known = [event for event in tape.events if isinstance(event, Split)] + tape.splits
+    cell = next(iter(bound.values())).sites[-1].script
+    known = [event for event in tape.events if isinstance(event, Split)]
+    known += [
+        split for split in tape.splits if not _is_replaced(split.place.sites[-1].script, cell)
+    ]
     for name in names:
         other = partner(name, names)
         if other is None or (name not in bound and other not in bound):
@@ -58,6 +63,10 @@ def named_splits(tape: Tape) -> list[Event]:
             splits.append(Split(place, train, test))
     tape.splits = [*known, *splits][-20:]
     return list(splits)
+
+
+def _is_replaced(run: Script, by: Script) -> bool:
+    return run is not by and run.cell_id == by.cell_id
 
 
 def note_declared(tape: Tape, names: Collection[str]) -> bool:

@@ -29,6 +29,7 @@ class Source:
         self.snapshot = snapshot
         self.labels = labels
         self.name = ""  # of the variable that held it
+        self.column = ""  # that it first became, if it is a bare vector
         self.generated = False  # drawn at random
         self.parent: tuple[Rows, Positions] | None = None  # the rows it summarises, and into which
         self.built_from: frozenset[Source] = frozenset()  # whose columns it repeats
@@ -103,9 +104,10 @@ class Rows:
         new = {s: p for other in others for s, p in other.of.items() if s not in self.of}
         if not new or len(self.of) >= MOST_SOURCES:
             return self
-        joined = self.alike()
+        joined, every = self.alike(), (self, *others)
         joined.of = self.of | new
-        joined.held_out = any(rows.held_out for rows in (self, *others))
+        joined.held_out = any(rows.held_out for rows in every)
+        joined.resamplings = next((rows.resamplings for rows in every if rows.resamplings), ())
         return joined
 
     def alike(self) -> Rows:

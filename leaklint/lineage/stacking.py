@@ -74,10 +74,15 @@ def stack_columns(call: Call, parts: Sequence[Value], widths: Sequence[int]) -> 
 
 def lose(call: Call) -> None:
     """The result's rows cannot be traced to its operands', so it starts anew as a source."""
-    if tables.is_data(call.result):
-        call.tape.registry.forget(call.result)
-        if statistics := vague(general.carried(call)):
-            call.tape.adopt(call.result, lost=statistics)
+    if not tables.is_data(call.result):
+        return
+    call.tape.registry.forget(call.result)
+    statistics = vague(general.carried(call))
+    sources = (source for table in call.tables for source in table.known_rows.of)
+    if statistics or any(source.width > 1 and not source.generated for source in sources):
+        value = call.tape.adopt(call.result, lost=statistics)
+        for source in value.known_rows.of if value.known_rows.parent is None else ():
+            source.lost_at = call.place
 
 
 def build(call: Call, value: Value) -> None:

@@ -111,6 +111,9 @@ def change_of(taped: Taped, trial: Trial, wanted: Sequence[remedies.Remedy]) -> 
     if is_frozen and not (change.cross_fit and len(wanted) == 1):
         raise Unmeasurable("its model is wrapped as already fitted, so it cannot be fitted anew")
     if change.splits_anew:
+        # What such code learned from the old training rows would reach the new test rows.
+        if unseen := next((s for s in trial.steps if s.action is None and s.obstacle), None):
+            raise Unmeasurable(unseen.obstacle)
         _prepare_split(change, taped, trial)
     scored = {fold.predicted.step.key for fold in trial.folds}
     for keys in filter(None, ({*change.refit}, {*change.reuse}, change.cross_fit)):

@@ -17,7 +17,7 @@ def check(case: Case) -> Iterator[Hit | Skipped]:
             held_out = max(seen, sum(len(fold.test) for fold in evaluation.folds))
             yield Hit(
                 "error",
-                f"{model.name} was fitted on {seen:,} of the {held_out:,} rows that it is scored on",
+                f"{model.name} was fitted on {seen:,} of the {held_out:,} rows it is scored on",
                 "fit the model on the training rows alone",
                 model.locations,
                 {"test_rows_affected": seen, "rows_seen": model.rows_seen},

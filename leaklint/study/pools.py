@@ -81,7 +81,7 @@ class Pool:
             frame.columns = [f"{prefix}{column}" for column in frame.columns]
         elif frame.shape[1] == 1 and (source.labels is None or source.labels[0] is None):
             is_stacked = source in self.homes and len(self.homes) > 1
-            frame.columns = [prefix if is_stacked else source.name or prefix]
+            frame.columns = [prefix if is_stacked else source.column or source.name or prefix]
         table = as_table(frame)
         self._names[source] = list(table.columns[table.shape[1] - frame.shape[1] :])
         return table
@@ -155,15 +155,16 @@ def _superseded(every: Sequence[Rows]) -> set[Source]:
     return {part for rows in every for source in rows.of for part in source.built_from}
 
 
-def _merit(every: Sequence[Rows], source: Source) -> tuple[float, bool, bool, int]:
-    """First how well a source tells rows apart, and then how much it says about them."""
-    repeated = max(_repeated(rows.of[source]) for rows in every if source in rows.of)
-    return (
-        -repeated,
-        source.labels is not None and source.width > 1,
-        not source.generated,
-        source.width,
-    )
+def _merit(every: Sequence[Rows], source: Source) -> tuple[bool, float, bool, bool, int]:
+    """First how well a source tells rows apart, and then how much it says about them.
+
+    Labels that were made anew for resampled rows tell the copies apart, which is no merit.
+    """
+    having = [rows for rows in every if source in rows.of]
+    hides_copies = source.width == 1 and any(rows.resamplings for rows in having)
+    repeated = max(_repeated(rows.of[source]) for rows in having)
+    is_frame = source.labels is not None and source.width > 1
+    return not hides_copies, -repeated, is_frame, not source.generated, source.width
 
 
 def _repeated(positions: Positions) -> float:

@@ -90,7 +90,7 @@ def from_splits(splits: Sequence[Split], pools: Pools) -> Taped:
             for m in first.statistics
         )
         or None,
-        resamplings=_resamplings(shared, sides),
+        resamplings=_resamplings(pool, shared, sides),
     )
     return Taped(evaluation, pool, first.place, sides, gaps=_gaps(pool, first.place, sides))
 
@@ -123,7 +123,7 @@ def from_score(score: Score, pools: Pools) -> Taped:
         statistics=(*_statistics(found, parts), *_model_steps(parts, training)),
         windows=_windows(pool, first, found),
         inner_splits=() if score.kind == "search" else _inner_splits(pool, first),
-        resamplings=() if training else _resamplings(first.resamplings, sides),
+        resamplings=() if training else _resamplings(pool, first.resamplings, sides),
         choices=_events(found, "choice"),
         tunings=_events(found, "search"),
         circular=_circular(first),
@@ -276,12 +276,15 @@ def _inner_splits(pool: Pool, part: Part) -> tuple[InnerSplit, ...]:
 
 
 def _resamplings(
-    shared: Sequence[Resampling], sides: Sequence[tuple[Rows, Rows]]
+    pool: Pool, shared: Sequence[Resampling], sides: Sequence[tuple[Rows, Rows]]
 ) -> tuple[Event, ...]:
     if not shared:
         return ()
     invented = sum(int(test.invented().sum()) for _, test in sides)
-    crossing = sum(int((test.among(train) | test.invented()).sum()) for train, test in sides)
+    crossing = sum(
+        int((np.isin(pool.positions(test), pool.positions(train)) | test.invented()).sum())
+        for train, test in sides
+    )
     stackings = sides[0][1].history()[-1].at
     counts = {
         "test_rows": sum(test.size for _, test in sides),

@@ -73,6 +73,10 @@ class Rewriter(ast.NodeVisitor):
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
+        if getattr(node.func, "attr", "") == "unpark" and ast.unparse(node).startswith(
+            syntax.HOOKS
+        ):
+            return node
         generates = any(isinstance(argument, ast.GeneratorExp) for argument in node.args)
         if generates and getattr(node.func, "attr", "") not in TAKE_GENERATORS:
             return self._opaque(node)
@@ -178,9 +182,32 @@ class Rewriter(ast.NodeVisitor):
                 site = self._site("setattr", self._mangled(target.attr), node)
                 number, (value, owner) = self._tap(site, node.value, target.value)
                 stored = changed(target, value=owner)
+            case [ast.Tuple() as several] if _stores_by_key(several):
+                return self._one_by_one(node, several)
+            case [ast.Tuple(parts)] if isinstance(node.value, ast.GeneratorExp) and _are_names(
+                parts
+            ):
+                # Unpacked at once, it runs a few turns and does not outlive its statement.
+                traced = changed(node.value, elt=self.visit(node.value.elt))
+                return changed(node, value=self._bind(node.targets, traced))
             case _:
                 return changed(node, value=self._bind(node.targets, node.value))
         return _done(number, changed(node, targets=[stored], value=value))
+
+    def _one_by_one(self, node: ast.Assign, several: ast.Tuple) -> ast.stmt:
+        """`a[i], b[j] = pair` unpacks into the tracer's slots, and assigns from them in turn."""
+        slots = at(node, ast.Attribute(variable(syntax.HOOKS, node), "slots", ast.Load()))
+        keys = [self.register(self._site("bind", "", target)) for target in several.elts]
+        parked: list[ast.expr] = [
+            at(node, ast.Subscript(slots, at(node, ast.Constant(key)), ast.Store())) for key in keys
+        ]
+        targets = [changed(several, elts=parked)]
+        unpack = changed(node, targets=targets, value=self.visit(node.value))
+        stores = (
+            self.visit_Assign(changed(node, targets=[target], value=hook("unpark", node, key)))
+            for target, key in zip(several.elts, keys, strict=True)
+        )
+        return together(node, unpack, *stores)
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.stmt:
         return changed(node, value=node.value and self._bind([node.target], node.value))
@@ -355,6 +382,17 @@ def _done(number: int, node: ast.stmt) -> ast.stmt:
 
 def _guarded(number: int, node: ast.stmt, *body: ast.stmt) -> ast.stmt:
     return at(node, ast.Try(list(body), [], [], [statement(hook("leave", node, number))]))
+
+
+def _stores_by_key(several: ast.Tuple) -> bool:
+    """A call inside a target could come round to the same slots again, so it rules this out."""
+    kinds = set(map(type, several.elts))
+    calls = any(isinstance(part, ast.Call) for part in ast.walk(several))
+    return ast.Subscript in kinds and ast.Starred not in kinds and not calls
+
+
+def _are_names(targets: list[ast.expr]) -> bool:
+    return all(isinstance(target, ast.Name) for target in targets)
 
 
 def _is_operation(node: ast.Compare) -> bool:

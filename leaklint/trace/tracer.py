@@ -46,6 +46,8 @@ class Tracer:
         self._sites = Sites()
         self._of_cell: list[int] = []
         self.twins = Twins(self._sites)
+        self.slots: dict[int, Any] = {}  # the parts of an unpacking, on their way to their targets
+        self.unpark = self.slots.pop
         self._open: list[tuple[int, int, Operation]] = []  # frame, site number, operation
         self._spent: dict[object, tuple[int, int]] = {}  # the progress, and the turns since
         self._resized: set[int] = set()
@@ -72,7 +74,7 @@ class Tracer:
     def finish(self) -> None:
         """Let go of everything from the cell that has ended."""
         self._sites.forget(self._of_cell)
-        for held in (self._of_cell, self._open, self._spent, self._resized):
+        for held in (self._of_cell, self._open, self._spent, self._resized, self.slots):
             held.clear()
 
     # Operations

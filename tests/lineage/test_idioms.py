@@ -63,8 +63,7 @@ PREPARED = {
         "r = pd.crosstab(df.postcode, y, normalize='index')[1]\nX['r'] = df.postcode.map(r)",
         "X['bmi'] = df.groupby('stroke').bmi.transform(lambda s: s.fillna(s.mean()))",
         "X['bmi'] = df.bmi.fillna(y.map(df.groupby('stroke').bmi.median()))",
-        "c = df[[*full, 'stroke']].corr()['stroke'].abs()\n"
-        "X = df[c[c > 0.1].index.drop('stroke')]",
+        "c = df[[*full, 'stroke']].corr()['stroke'].abs()\nX = df[c[c > 0.1].index.drop('stroke')]",
         "X = X[[c for c in X if abs(X[c].corr(y)) > 0.1]]",
         "X = X.loc[:, X.corrwith(y).abs() > 0.1]",
         "r = [abs(np.corrcoef(X[c], y)[0, 1]) for c in X]\nX = X.iloc[:, np.argsort(r)[-2:]]",
@@ -144,7 +143,8 @@ STUDIES = {
         "holdout(scipy.sparse.csr_matrix(v[labs]).toarray(), v.outcome.tolist())",
         "a = visits[[*labs, 'outcome']].to_numpy(copy=True)\nnp.random.shuffle(a)\n"
         "p, q = np.split(a, [600])\nGaussianNB().fit(p[:, :8], p[:, 8]).score(q[:, :8], q[:, 8])",
-        "p = cross_val_predict(GaussianNB(), visits[labs], visits.outcome, cv=KFold(shuffle=True))\n"
+        "p = cross_val_predict(GaussianNB(), visits[labs], visits.outcome, "
+        "cv=KFold(shuffle=True))\n"
         "accuracy_score(visits.outcome, p)",
         "V, w = visits[labs].values, visits.outcome.values\np = np.zeros(len(w))\n"
         "for i, (a, b) in enumerate(StratifiedKFold(shuffle=True).split(V, w)):\n"
@@ -164,7 +164,8 @@ STUDIES = {
         "Z, truth, said = preprocessing.scale(X), [], []\nfor a, b in KFold().split(Z):\n"
         "    said.extend(GaussianNB().fit(Z[a], y[a]).predict(Z[b]))\n    truth.extend(y[b])\n"
         "accuracy_score(truth, said)",
-        "Z = preprocessing.scale(X)\np = Ridge().fit(Z[:500], df.bmi.fillna(0)[:500]).predict(Z[500:])\n"
+        "Z = preprocessing.scale(X)\n"
+        "p = Ridge().fit(Z[:500], df.bmi.fillna(0)[:500]).predict(Z[500:])\n"
         "np.sqrt(np.mean((p - df.bmi.fillna(0)[500:]) ** 2))",
         "Z, right = preprocessing.scale(X)[:40], []\nfor a, b in LeaveOneOut().split(Z):\n"
         "    right.append(GaussianNB().fit(Z[a], y[a]).predict(Z[b])[0])\n"
@@ -185,7 +186,8 @@ STUDIES = {
     ],
     "test-reuse": [
         "best = 0\nfor k in (1, 3, 5):\n"
-        "    s = KNeighborsClassifier(k).fit(train[full], train.stroke).score(test[full], test.stroke)\n"
+        "    s = KNeighborsClassifier(k).fit(train[full], train.stroke).score(test[full], "
+        "test.stroke)\n"
         "    if s > best:\n        best = s",
         "rows = [{'c': c, 'score': trial([c])} for c in full]\n"
         "pd.DataFrame(rows).sort_values('score', ascending=False).iloc[0]",
@@ -233,7 +235,8 @@ STUDIES = {
         "holdout(v[labs], v.outcome)",
         "v = visits.groupby('patient_id').first()\nholdout(v[labs], v.outcome)",
         "for h, d in visits.groupby('hospital'):\n    apart(visits[visits.hospital != h], d)",
-        "s = [GaussianNB().fit(X.iloc[a], y[a]).score(X.iloc[b], y[b]) for a, b in KFold().split(X)]\n"
+        "s = [GaussianNB().fit(X.iloc[a], y[a]).score(X.iloc[b], y[b]) for a, b in "
+        "KFold().split(X)]\n"
         "print(min(s), max(s), np.mean(s), np.std(s))",
         "for _ in range(12):\n    b = df.sample(frac=1, replace=True)\n"
         "    train, test = b, df.drop(b.index)\n    trial(full)",

@@ -48,6 +48,8 @@ STUDIES = {
         "f1_score(b, risk >= t[np.nanargmax(2 * p * r / (p + r))])",
         SPLIT + "from sklearn.isotonic import IsotonicRegression\n"
         "brier_score_loss(b, IsotonicRegression().fit(risk, b).predict(risk))",
+        SPLIT + "from sklearn.isotonic import IsotonicRegression\n"
+        "curve = IsotonicRegression().fit(risk, b)\nroc_auc_score(b, curve.transform(risk))",
         SPLIT + "platt = LogisticRegression().fit(risk.reshape(-1, 1), b)\n"
         "log_loss(b, platt.predict_proba(risk.reshape(-1, 1)))",
         SPLIT + "best = max(np.linspace(0.1, 0.6, 6), key=lambda t: f1_score(b, risk > t))\n"
@@ -73,7 +75,8 @@ STUDIES = {
     ],
     "inner-split": [
         BY_PATIENT + "v = v.sample(frac=1, random_state=0)\nm = v.hospital == 'east'\n"
-        "LogisticRegressionCV(Cs=2).fit(v[labs][~m], v.outcome[~m]).score(v[labs][m], v.outcome[m])",
+        "LogisticRegressionCV(Cs=2).fit(v[labs][~m], v.outcome[~m]).score(v[labs][m], "
+        "v.outcome[m])",
         BY_PATIENT + "m = v.hospital == 'east'\nfrom sklearn.ensemble import *\n"
         "h = HistGradientBoostingClassifier(early_stopping=True, max_iter=5)\n"
         "h.fit(v[labs][~m], v.outcome[~m]).score(v[labs][m], v.outcome[m])",
@@ -95,7 +98,8 @@ STUDIES = {
         "holdout(X, np.where(df.sbp >= 135, 'high', 'normal'))",
     ],
     "group-overlap": [
-        "import leaklint\nv = visits.assign(who=visits.patient_id.str[1:]).drop(columns='patient_id')"
+        "import leaklint\nv = "
+        "visits.assign(who=visits.patient_id.str[1:]).drop(columns='patient_id')"
         "\n---\nholdout(v[labs], v.outcome)\n---\nleaklint.declare(patient='who')",
         "r = np.random.default_rng(0)\nsubject = np.repeat(np.arange(50), 4)\n"
         "d = pd.DataFrame(r.normal(size=(50, 3))[subject] + r.normal(size=(200, 3)))\n"
@@ -118,6 +122,8 @@ STUDIES = {
         "Ridge().fit(W[:200], t[:200]).score(W[200:], t[200:])",
         "df[full].to_csv('a.csv')\ns = StandardScaler().fit(pd.read_csv('patients.csv')[full])\n"
         "train[full], test[full] = s.transform(train[full]), s.transform(test[full])\ntrial(full)",
+        "m = df.bmi.mean()\ntrain, test = (d.fillna({'bmi': m}) for d in (train, test))\n"
+        "trial(['bmi'])",
         "p = make_pipeline(SimpleImputer(), StandardScaler()).fit(df[['bmi', 'age']])\n"
         "holdout(p.transform(df[['bmi', 'age']]), y)",
     ],
@@ -125,18 +131,21 @@ STUDIES = {
         DAILY + "d['week'] = d.admissions.rolling(7).mean().shift(1)\nforecast('week')",
         DAILY + "d.loc[::9, 'temperature'] = np.nan\nd = d.ffill()\nforecast('temperature')",
         DAILY + "d = d.bfill()\nforecast('temperature')",
-        DAILY + "d['smooth'] = d.admissions.rolling(7, center=True).mean()\nforecast('temperature')",
+        DAILY + "d['smooth'] = d.admissions.rolling(7, center=True).mean()\n"
+        "forecast('temperature')",
         DAILY + "d['next'] = d.admissions.shift(-1)\ne = d.dropna()\n"
         "cross_val_score(Ridge(), e[['admissions']], e.next, cv=TimeSeriesSplit(gap=1))",
         DAILY + "d['rise'] = (d.admissions.shift(-1) > d.admissions).astype(int)\n"
         "cross_val_score(GaussianNB(), d[['admissions']], d.rise, cv=TimeSeriesSplit(gap=1))",
         BY_PATIENT + "v['last'] = v.groupby('patient_id').lab0.shift()\ngrouped('last')",
         BY_PATIENT + "s = grouped('lab0')\ns.mean(), s.std(), s.max()",
-        THREE_WAYS + "m = GaussianNB().fit(A, a)\nf, t, c = roc_curve(w, m.predict_proba(V)[:, 1])\n"
+        THREE_WAYS + "m = GaussianNB().fit(A, a)\n"
+        "f, t, c = roc_curve(w, m.predict_proba(V)[:, 1])\n"
         "f1_score(b, m.predict_proba(B)[:, 1] >= c[np.argmax(t - f)])",
         THREE_WAYS + "s = [KNeighborsClassifier(k).fit(A, a).score(V, w) for k in range(1, 15)]\n"
         "---\nKNeighborsClassifier(int(np.argmax(s)) + 1).fit(A, a).score(B, b)",
-        SPLIT + "s = {k: cross_val_score(KNeighborsClassifier(k), A, a).mean() for k in (1, 3, 5)}\n"
+        SPLIT + "s = {k: cross_val_score(KNeighborsClassifier(k), A, a).mean() for k in "
+        "(1, 3, 5)}\n"
         "KNeighborsClassifier(max(s, key=s.get)).fit(A, a).score(B, b)",
         SPLIT + "accuracy_score(b, risk > a.mean())",
         SPLIT + "{s: roc_auc_score(b[test.sex == s], risk[test.sex == s]) for s in 'FM'}",
@@ -152,7 +161,8 @@ STUDIES = {
         "roc_auc_score(b, (risk + other) / 2), accuracy_score(risk > 0.5, other > 0.5)",
         SPLIT + "[GaussianNB().fit(A[:n], a[:n]).score(B, b) for n in range(40, 520, 40)]",
         "s = []\nfor a, b in KFold(3).split(X):\n"
-        "    g = GridSearchCV(KNeighborsClassifier(), {'n_neighbors': [1, 9]}).fit(X.iloc[a], y[a])\n"
+        "    g = GridSearchCV(KNeighborsClassifier(), {'n_neighbors': [1, "
+        "9]}).fit(X.iloc[a], y[a])\n"
         "    print(g.best_score_)\n    s.append(g.score(X.iloc[b], y[b]))",
         "s = []\nfor a, b in KFold(3).split(X):\n    inner = {}\n    for k in (1, 5, 9):\n"
         "        inner[k] = cross_val_score(KNeighborsClassifier(k), X.iloc[a], y[a]).mean()\n"
@@ -160,7 +170,8 @@ STUDIES = {
         "    s.append(m.score(X.iloc[b], y[b]))",
         "del train, test\ng = GridSearchCV(KNeighborsClassifier(), {'n_neighbors': [1, 9]}, cv=3)\n"
         "g.fit(X, y).best_score_\n---\ncross_val_score(g, X, y)",
-        "t = StandardScaler().fit(train[['ldl']])\nm = Ridge().fit(train[['age']], t.transform(train[['ldl']]))\n"
+        "t = StandardScaler().fit(train[['ldl']])\n"
+        "m = Ridge().fit(train[['age']], t.transform(train[['ldl']]))\n"
         "r2_score(test.ldl, t.inverse_transform(m.predict(test[['age']]).reshape(-1, 1)))",
         "y = LabelEncoder().fit_transform(df.stroke)\nm = GaussianNB()\n"
         "for _ in range(2):\n    A, B, a, b = train_test_split(X, y)\n    m.fit(A, a).score(B, b)",
@@ -225,7 +236,9 @@ def test_a_waiver_moves_a_finding_aside_with_its_reason(notebook):
     notebook.run(SETUP)
     notebook.run("Z = preprocessing.scale(X)", cell="cause")
     notebook.run("holdout(Z, y)")
-    notebook.run("Z = preprocessing.scale(X)  # leaklint: ignore[full-data-fit] fixed units", cell="cause")
+    notebook.run(
+        "Z = preprocessing.scale(X)  # leaklint: ignore[full-data-fit] fixed units", cell="cause"
+    )
     report = notebook.report()
     assert not report.findings
     assert [(f.rule, f.waiver) for f in report.waived] == [("full-data-fit", "fixed units")]
@@ -238,5 +251,40 @@ def test_a_waiver_of_no_rule_is_pointed_out(notebook):
 
 def test_a_declared_column_that_no_table_has_is_reported_with_the_nearest(notebook):
     notebook.run(SETUP, "import leaklint; leaklint.declare(patient='patient_idd')", "holdout(X, y)")
-    assert any("patient_id" in g.reason.replace("patient_idd", "") for g in notebook.report().not_checked)
+    assert any(
+        "patient_id" in g.reason.replace("patient_idd", "") for g in notebook.report().not_checked
+    )
     assert "patient_idd" in notebook.shown
+
+
+def test_a_split_by_hand_is_still_reported_when_its_cell_runs_again(notebook):
+    notebook.run(SETUP)
+    for _ in range(2):
+        notebook.run("v_train, v_test = visits[::2], visits[1::2]", cell="split")
+        assert [finding.rule for finding in notebook.report().findings] == ["group-overlap"]
+
+
+def test_a_lost_trail_is_said_with_its_line(notebook):
+    notebook.run(SETUP, "v = visits.melt(['outcome'], labs)", "holdout(v[['value']], v.outcome)")
+    gaps = [gap for gap in notebook.report().not_checked if "could not be followed" in gap.reason]
+    assert [gap.location.code for gap in gaps] == ["v = visits.melt(['outcome'], labs)"]
+
+
+def test_a_bare_array_goes_by_the_name_of_the_column_that_it_became(notebook):
+    made = "patient = np.arange(700) // 4\nd = X.assign(mrn=patient)"
+    notebook.run(
+        SETUP, "X = pd.DataFrame(np.random.rand(700, 2))", made, "holdout(d[[0, 1]], d.index % 2)"
+    )
+    assert "column mrn" in notebook.shown
+
+
+def test_no_size_is_given_across_code_that_was_not_seen(notebook):
+    encode = """
+a, b = train_test_split(visits, random_state=0)
+means = a.groupby("patient_id").outcome.mean()
+a, b = map(lambda d: d.assign(lab0=d.patient_id.map(means).fillna(0.5)), (a, b))
+"""
+    notebook.run(SETUP, encode, "apart(a, b)")
+    [finding] = notebook.report(measure=True).findings
+    assert finding.size is None
+    assert "not seen" in finding.not_measured

@@ -183,6 +183,17 @@ def rearrange(call: Call) -> None:
     return None
 
 
+@handles("numpy", "unique")
+def unique(call: Call) -> None:
+    """The distinct rows of a matrix are some of its rows. The values of a vector are categories."""
+    table, given = call.value(0), call.args[0]
+    by_row = table and table.rows and call.kwargs.get("axis") == 0 and tables.is_data(call.result)
+    if table and by_row and (found := tables.match_rows(given, call.result, False)) is not None:
+        selection.choose(call, table, found)
+    else:
+        general.follow(call)
+
+
 @handles("numpy", "roll")
 def roll(call: Call) -> None:
     """Rolling a vector is a shift that wraps around."""

@@ -122,9 +122,15 @@ def _any(mask: Any) -> bool:
 
 
 def _note_new(call: Call, labels: Any) -> None:
+    """Keep columns that may be IDs, and let a bare array go by the name of the column it became."""
     value = call.tape.registry.get(call.result)
-    if value is not None and value.rows is not None:
-        call.tape.note_columns(call.result, value.rows, labels)
+    if value is None or value.rows is None:
+        return
+    call.tape.note_columns(call.result, value.rows, labels)
+    for label in labels:
+        sources = {origin.source for origin in origins(value.columns.named([label]))}
+        if len(sources) == 1 and (source := sources.pop()).width == 1 and source.labels is None:
+            source.column = source.column or str(label)
 
 
 @handles("pandas", "setattr")
