@@ -1,11 +1,16 @@
 """What the extension adds to ordinary cells, with default settings and its hooks included.
 
-Two shells in two processes run each cell in turn, one with leaklint loaded. Each run gets new data,
-so nothing is known from the run before. The best of several times is compared.
+Shells in separate processes run each cell in turn: a plain one, one with leaklint, and one each for
+splitguard and ml-leakproof if those are installed. Each run gets new data, so nothing is known from
+the run before. The best of several wall times is compared.
 """
 
+import contextlib
+import math
 import multiprocessing
+import textwrap
 import time
+from importlib.util import find_spec
 from multiprocessing.connection import Connection
 
 IMPORTS = """
@@ -30,6 +35,9 @@ X_train, X_test, y_train, y_test = train_test_split(df.drop(columns="y"), df.y, 
 search = GridSearchCV(LogisticRegression(), {"C": np.logspace(-3, 3, 20)}).fit(X_train, y_train)
 score = search.score(X_test, y_test)
 """
+PEERS = {"splitguard": "splitguard.guard()", "ml_leakproof": "ml_leakproof.watch()"}
+PEER_REPEATS = 2
+PATCHED = "\nfrom sklearn.model_selection import train_test_split"
 WORK = [
     ("Split, scale, fit and score, 10,000 × 30", HOLDOUT, 10_000, 9),
     ("Split, scale, fit and score, 100,000 × 30", HOLDOUT, 100_000, 7),
@@ -38,21 +46,24 @@ WORK = [
 ]
 
 
-def serve(pipe: Connection, loaded: bool) -> None:
+def serve(pipe: Connection, tool: str) -> None:
     from IPython.core.interactiveshell import InteractiveShell
     from traitlets.config import Config
 
     shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
-    if loaded:
+    if tool == "leaklint":
         shell.run_cell("%load_ext leaklint")
     shell.run_cell(IMPORTS).raise_error()
     while work := pipe.recv():
         cell, rows = work
+        if tool in PEERS:  # they patch scikit-learn, so its names are imported inside their scope
+            cell = f"import {tool}\nwith {PEERS[tool]}:" + textwrap.indent(PATCHED + cell, " ")
         shell.run_cell(LOAD.format(rows=rows), cell_id="load").raise_error()
         started = time.perf_counter()
-        shell.run_cell(cell, store_history=True, cell_id="timed").raise_error()
+        with contextlib.redirect_stdout(None), contextlib.redirect_stderr(None):
+            shell.run_cell(cell, store_history=True, cell_id="timed").raise_error()
         seconds = time.perf_counter() - started
-        if loaded:  # let the background checks end, so that they slow neither shell's next run
+        if tool == "leaklint":  # let its background checks end, so that they slow no other run
             import leaklint
 
             assert any(each.reported for each in leaklint.report().evaluations)
@@ -60,22 +71,23 @@ def serve(pipe: Connection, loaded: bool) -> None:
 
 
 def run() -> list[tuple[str, str]]:
-    context, pipes, figures = multiprocessing.get_context("spawn"), [], []
-    for loaded in (False, True):
-        ours, theirs = context.Pipe()
-        context.Process(target=serve, args=(theirs, loaded)).start()
+    context, pipes, figures = multiprocessing.get_context("spawn"), {}, []
+    for tool in ("plain", "leaklint", *filter(find_spec, PEERS)):
+        pipes[tool], theirs = context.Pipe()
+        context.Process(target=serve, args=(theirs, tool)).start()
         theirs.close()
-        pipes.append(ours)
     for what, cell, rows, repeats in WORK:
-        times: list[list[float]] = [[], []]
-        for _ in range(repeats):
-            for pipe, own in zip(pipes, times, strict=True):
-                pipe.send((cell, rows))
-                own.append(pipe.recv())
-        plain, loaded = map(min, times)
-        added = f"{1000 * (loaded - plain):+.0f} ms on {1000 * plain:.0f}"
-        figures.append((what, f"{loaded / plain:.2f} times the plain cell ({added})"))
-    for pipe in pipes:
+        best = dict.fromkeys(pipes, math.inf)
+        for repeat in range(repeats):
+            for tool, pipe in pipes.items():
+                if tool not in PEERS or repeat < PEER_REPEATS:
+                    pipe.send((cell, rows))
+                    best[tool] = min(best[tool], pipe.recv())
+        plain = best.pop("plain")
+        ratios = ", ".join(f"{tool} {seconds / plain:.2f}" for tool, seconds in best.items())
+        added = f"leaklint adds {1000 * (best['leaklint'] - plain):.0f} ms to {1000 * plain:.0f}"
+        figures.append((what, f"{ratios} times the plain cell ({added})"))
+    for pipe in pipes.values():
         pipe.send(None)
     return figures
 

@@ -234,19 +234,21 @@ class Desk:
 
     # Showing
 
+    def _entries(self) -> list[Entry]:
+        return [tracked.entry for tracked in self.tracked.values()]
+
     def _waiver(self) -> Callable[..., str | None]:
         return partial(waivers.reason_for, self._runs.by_count)
 
     def _show(
         self, running: str | None = None, notices: Sequence[str] = (), expect_more: bool = False
     ) -> None:
-        if self._closed:
-            return
-        entries = [tracked.entry for tracked in self.tracked.values()]
+        entries = self._entries()
         findings, _ = findings_of(entries, self.declaration, (), self._numbers, self._waiver())
-        live = {cause for entry in entries for cause in entry.summary.causes.values()}
-        last = max(self._numbers.items(), key=lambda item: item[1], default=None)
-        self._numbers = {c: n for c, n in self._numbers.items() if c in live or (c, n) == last}
+        if all(tracked.final for tracked in self.tracked.values()):  # or a finding may yet return
+            live = {cause for entry in entries for cause in entry.summary.causes.values()}
+            last = max(self._numbers.values(), default=0)
+            self._numbers = {c: n for c, n in self._numbers.items() if c in live or n == last}
         if self.settings.inline:
             cell_of = {
                 t.entry.number: t.taped.script.cell_id
@@ -268,7 +270,7 @@ class Desk:
                 NotChecked(gap.reason, None, location(gap.place.site, "cause"))
                 for gap in self.ledger.gaps
             ]
-            entries = [tracked.entry for tracked in self.tracked.values()]
+            entries = self._entries()
             return compile_report(entries, self.declaration, gaps, self._numbers, self._waiver())
 
     def fix(self, number: int, workspace: Workspace) -> str:
@@ -293,6 +295,9 @@ class Desk:
     def close(self) -> None:
         self._closed = True
         self._background.cancel(checks=True)
+        with self._lock:
+            self._show()  # so that no warning goes on saying that it is being measured
+            self.tracked, self._outlets = {}, Outlets(self.shell)
         if panel := sys.modules.get("leaklint.display.panel"):
             panel.close_all()
 

@@ -53,7 +53,7 @@ def inspect_variables(tape: Tape, place_of: Callable[[str], Place]) -> None:
         place = splits[0].place if splits else place_of(next(iter(estimators)))
         tape.gap(
             place,
-            "code ran unseen, as before leaklint was loaded, so only its variables were inspected",
+            "code ran under %run or before leaklint was loaded; only variables were seen",
         )
 
 

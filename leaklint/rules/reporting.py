@@ -162,6 +162,14 @@ def severity_of(hit: Hit, size: Size | Unmeasured) -> Severity:
     return "error" if is_grave or hit.severity == "error" else "warning"
 
 
+def _severity_among(entry: Entry, hit: Hit, size: Size | Unmeasured) -> Severity:
+    """One leak can hide another. If mending all costs more than any one does, none is harmless."""
+    severity = severity_of(hit, size)
+    each = [other.leak for other in entry.sizes.values() if isinstance(other, Size)]
+    is_masked = entry.mended is not None and len(each) > 1 and entry.mended.low > max(*each, 0)
+    return "warning" if is_masked and (severity, hit.severity) == ("note", "error") else severity
+
+
 @dataclass(eq=False)
 class _Summary:
     """All that a report needs of an entry and that no measurement changes, worked out once."""
@@ -242,7 +250,7 @@ def _finding(rule: str, hits: Sequence[tuple[Entry, Hit]], number: int) -> Findi
     pending.sort(key=lambda size: ("running", "waiting", "none").index(size.state))
     # A split with no score has no size to give, and must not outvote the scores that have one.
     severities = {
-        index: SEVERITIES.index(severity_of(hit, sizes[index]))
+        index: SEVERITIES.index(_severity_among(entry, hit, sizes[index]))
         for index, (entry, hit) in enumerate(hits)
         if not measured or index in measured or entry.evaluation.reported is not None
     }

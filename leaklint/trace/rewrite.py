@@ -73,9 +73,7 @@ class Rewriter(ast.NodeVisitor):
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
-        if getattr(node.func, "attr", "") == "unpark" and ast.unparse(node).startswith(
-            syntax.HOOKS
-        ):
+        if getattr(getattr(node.func, "value", None), "id", "") == syntax.HOOKS:
             return node
         generates = any(isinstance(argument, ast.GeneratorExp) for argument in node.args)
         if generates and getattr(node.func, "attr", "") not in TAKE_GENERATORS:
@@ -184,9 +182,7 @@ class Rewriter(ast.NodeVisitor):
                 stored = changed(target, value=owner)
             case [ast.Tuple() as several] if _stores_by_key(several):
                 return self._one_by_one(node, several)
-            case [ast.Tuple(parts)] if isinstance(node.value, ast.GeneratorExp) and _are_names(
-                parts
-            ):
+            case [ast.Tuple(to)] if isinstance(node.value, ast.GeneratorExp) and _are_names(to):
                 # Unpacked at once, it runs a few turns and does not outlive its statement.
                 traced = changed(node.value, elt=self.visit(node.value.elt))
                 return changed(node, value=self._bind(node.targets, traced))

@@ -130,3 +130,14 @@ def test_summaries_are_kept_until_the_entry_is_judged_again():
     frames = Declaration(claim="new-frames")
     one.judgement = judge(one.evaluation, frames, ["group-overlap"])
     assert not compile_report([one], frames).findings
+
+
+@pytest.mark.parametrize(("together", "severity"), [(0.3, "warning"), (0.1, "note")])
+def test_a_leak_that_another_hides_is_not_called_harmless(together, severity):
+    found = entry(measured=size(0.1))
+    hidden = Hit("error", "selected on all rows", "use a Pipeline", (CAUSE,))
+    hits = {**found.judgement.hits, "label-informed-fit": (hidden,)}
+    found.judgement = replace(found.judgement, hits=hits)
+    found.sizes, found.mended = {**found.sizes, hidden: size(0.0)}, size(together)
+    findings, _ = findings_of([found], NOTHING)
+    assert {f.rule: f.severity for f in findings}["label-informed-fit"] == severity
