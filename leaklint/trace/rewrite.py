@@ -184,7 +184,9 @@ class Rewriter(ast.NodeVisitor):
                 return self._one_by_one(node, several)
             case [ast.Tuple(to)] if isinstance(node.value, ast.GeneratorExp) and _are_names(to):
                 # Unpacked at once, it runs a few turns and does not outlive its statement.
-                traced = changed(node.value, elt=self.visit(node.value.elt))
+                first, *rest = node.value.generators
+                over = [changed(first, iter=self.visit(first.iter)), *rest]
+                traced = changed(node.value, elt=self.visit(node.value.elt), generators=over)
                 return changed(node, value=self._bind(node.targets, traced))
             case _:
                 return changed(node, value=self._bind(node.targets, node.value))

@@ -271,7 +271,7 @@ def test_a_lost_trail_is_said_with_its_line(notebook):
 
 
 def test_a_bare_array_goes_by_the_name_of_the_column_that_it_became(notebook):
-    made = "patient = np.arange(700) // 4\nd = X.assign(mrn=patient)"
+    made = "patient = np.repeat(np.arange(175), 4)\nd = X.assign(mrn=patient)"
     notebook.run(
         SETUP, "X = pd.DataFrame(np.random.rand(700, 2))", made, "holdout(d[[0, 1]], d.index % 2)"
     )

@@ -35,7 +35,16 @@ if TYPE_CHECKING:
 UNKNOWN_METRIC = "the metric behind this score is not one that leaklint can repeat"
 _PARTS = ("named_steps", "steps", "named_transformers_", "estimators_")
 _NAMES = ("get_feature_names_out", "feature_names_in_", "categories_")
-_VALIDATION = ("eval_set", "validation_data", "X_val", "y_val", "evals", "valid_sets")
+_VALIDATION = (
+    "eval_set",
+    "validation_data",
+    "X_val",
+    "y_val",
+    "eval_X",
+    "eval_y",
+    "evals",
+    "valid_sets",
+)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import sys
 from typing import Any
 
@@ -127,10 +128,11 @@ def _note_new(call: Call, labels: Any) -> None:
     if value is None or value.rows is None:
         return
     call.tape.note_columns(call.result, value.rows, labels)
-    for label in labels:
-        sources = {origin.source for origin in origins(value.columns.named([label]))}
-        if len(sources) == 1 and (source := sources.pop()).width == 1 and source.labels is None:
-            source.column = source.column or str(label)
+    bare = [given for given in call.tables if given.step.action is None and given.index is None]
+    for given, label in itertools.product(bare, labels):
+        if len(given.marks) == 1 and value.columns.named([label]) == given.marks:
+            for source in given.known_rows.of:
+                source.column = source.column or str(label)
 
 
 @handles("pandas", "setattr")
