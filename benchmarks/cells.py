@@ -6,6 +6,7 @@ the run before. The best of several wall times is compared.
 """
 
 import contextlib
+import io
 import math
 import multiprocessing
 import textwrap
@@ -60,7 +61,7 @@ def serve(pipe: Connection, tool: str) -> None:
             cell = f"import {tool}\nwith {PEERS[tool]}:" + textwrap.indent(PATCHED + cell, " ")
         shell.run_cell(LOAD.format(rows=rows), cell_id="load").raise_error()
         started = time.perf_counter()
-        with contextlib.redirect_stdout(None), contextlib.redirect_stderr(None):
+        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
             shell.run_cell(cell, store_history=True, cell_id="timed").raise_error()
         seconds = time.perf_counter() - started
         if tool == "leaklint":  # let its background checks end, so that they slow no other run
