@@ -160,4 +160,6 @@ def _described(error):
         return None
     frames = traceback.extract_tb(error.__traceback__)
     marks = [(f.name, f.lineno, f.end_lineno, f.colno, f.end_colno) for f in frames]
-    return repr(error), marks, _described(error.__context__)
+    # Where a library's file is long, IPython shows the line that each frame ended on.
+    ended = [frame.f_lineno for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return repr(error), marks, ended, _described(error.__context__)

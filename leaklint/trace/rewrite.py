@@ -379,7 +379,8 @@ def _done(number: int, node: ast.stmt) -> ast.stmt:
 
 
 def _guarded(number: int, node: ast.stmt, *body: ast.stmt) -> ast.stmt:
-    return at(node, ast.Try(list(body), [], [], [statement(hook("leave", node, number))]))
+    """Unlike `finally`, `with` puts the frame back on the line that raised, for tracebacks."""
+    return at(node, ast.With([ast.withitem(hook("leaving", node, number))], list(body)))
 
 
 def _stores_by_key(several: ast.Tuple) -> bool:

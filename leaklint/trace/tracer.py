@@ -178,15 +178,18 @@ class Tracer:
             result = head
             if rest:
                 head |= rest
-        if self._find(id(sys._getframe(1)), number):
-            self._close(result)
+        self._leave(id(sys._getframe(1)), number, result)
         return result
 
-    def leave(self, number: int) -> None:
-        if self._find(id(sys._getframe(1)), number):
-            self._close(None)
+    def leaving(self, number: int) -> _AtExit:
+        """The context of a loop, which ends it however it is left."""
+        return _AtExit(partial(self._leave, id(sys._getframe(1)), number))
 
     # Bookkeeping
+
+    def _leave(self, frame: int, number: int, result: Any = None) -> None:
+        if self._find(frame, number):
+            self._close(result)
 
     def _callers(self) -> tuple[Site, ...]:
         if not self._open:
@@ -315,6 +318,18 @@ class Tracer:
         if twin is None:
             return operand
         return SimpleNamespace(**{name: twin}) if name else twin
+
+
+class _AtExit:
+    """Lighter than `contextlib`'s, which would also touch the error that passes through."""
+
+    def __init__(self, callback: Callable[[], None]) -> None:
+        self._callback = callback
+
+    def __enter__(self) -> None: ...
+
+    def __exit__(self, *_: object) -> None:
+        self._callback()
 
 
 def _takes_generator(operation: Operation) -> bool:

@@ -64,6 +64,7 @@ CORNERS = {
     "empty cell within a cell": "get_ipython().run_cell('')\nsee(a + 1)",
     "warning shown once": "warnings.simplefilter('default')\ndef g(): warn(1)\ndef h(): pass\n"
     "g(); h(); b.mean(); g()",
+    "error in a loop": "def g():\n while a:\n  see(a)\n  b.nothing\nfor i in b:\n see(i)\n g()",
     "huge range": "for i in range(10**30):\n if i > 20: break",
     "no dimensions": "[i for i in np.array(1)]",
     "await": "import asyncio\nfor i in range(2): see(await asyncio.sleep(0, b.sum()))",
