@@ -35,6 +35,24 @@ def test_loading_imports_no_data_library():
     assert not modules & {"numpy", "pandas", "sklearn", "altair", "scipy"}
 
 
+SWEEP = """
+from sklearn.metrics import accuracy_score, f1_score
+accuracy, f1 = {}, {}
+for C in range(1, 13):
+    predicted = LogisticRegression(C=C).fit(X[:40], y[:40]).predict(X[40:])
+    accuracy[C] = accuracy_score(y[40:], predicted)
+    f1[C] = f1_score(y[40:], predicted)
+"""
+
+
+def test_a_warning_that_a_later_cell_takes_over_is_not_called_gone(notebook):
+    notebook.run(DATA, SWEEP)
+    assert "[test-reuse]" in notebook.shown
+    notebook.run("best = max(f1, key=f1.get)")
+    assert notebook.shown.count("[test-reuse]") == 1
+    assert "no longer" not in notebook.shown
+
+
 def traces(shell):
     return (
         set(vars(builtins)) - {"_"},

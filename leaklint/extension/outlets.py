@@ -49,7 +49,10 @@ class Outlets:
         current = {finding.number: finding for finding in findings}
         for cell_id, outlet in self._of_cell.items():
             live = [finding for finding in findings if finding.number in outlet.shown]
-            retired = [old for number, old in outlet.shown.items() if number not in current]
+            # A later cell can take a finding over, as when it picks the winner of a sweep here.
+            moved = {finding.rule for finding in findings if cell_id in cells[finding.number]}
+            gone = (old for number, old in outlet.shown.items() if number not in current)
+            retired = [old for old in gone if old.rule not in moved]
             bundle = inline.bundle(live, retired, outlet.notices)
             if bundle != outlet.bundle and (
                 self.can_update or (cell_id == running and outlet.bundle is None)
