@@ -191,8 +191,7 @@ def _label_availability(split: _Split) -> Iterator[Hit | Skipped]:
 
 def _duplicate_rows(split: _Split) -> Iterator[Hit | Skipped]:
     cohort, ignored = split.case.evaluation.cohort, split.case.units.identifiers
-    names = [str(column.name) for column in copies.measurements(cohort, ignored)]
-    names = [name for name in names if split.has([name])]
+    names = [name for name in copies.measured_names(cohort, ignored) if split.has([name])]
     if not names:
         yield Skipped("the two sides share no column but IDs", "not applicable")
         return

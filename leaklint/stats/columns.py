@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from leaklint.stats.reweighting import Array
+
+Column: TypeAlias = pd.Series | Array  # a bare array holds numbers
 
 # Up to here a float32 holds every whole number; beyond it, rounding would merge distinct times.
 _FLOAT32_EXACT = 2**24
@@ -17,15 +20,26 @@ _BLOCK = 2**15  # rows that stay in the processor's cache
 _DECIMAL = re.compile(r"[+-]?\d{1,15}(\.\d*)?")
 
 
-def is_number(column: pd.Series) -> bool:
+def each_of(table: pd.DataFrame, names: Sequence[str]) -> list[Column]:
+    """A frame hands out columns slowly, so a wide one's numbers come as slices of one array."""
+    plain = {}
+    if len(names) > len(table):
+        numbers = table.select_dtypes("number", exclude=["timedelta", "complex"])
+        lines = numbers.to_numpy(float, na_value=np.nan).T
+        plain = dict(zip(numbers.columns.tolist(), lines, strict=True))
+    return [plain[name] if name in plain else table[name] for name in names]
+
+
+def is_number(column: Column) -> bool:
     return column.dtype.kind in "biuf"
 
 
-def values(column: pd.Series, rows: Array | None = None) -> Array:
+def values(column: Column, rows: Array | None = None) -> Array:
     """Floats, NaN where missing. Anything but a number becomes a code from 1, for this call."""
+    if isinstance(column, np.ndarray):
+        return np.asarray(column if rows is None else column[rows], float)
     if isinstance(column.dtype, np.dtype) and is_number(column):
-        numbers = column.to_numpy()
-        return np.asarray(numbers if rows is None else numbers[rows], float)
+        return values(column.to_numpy(), rows)
     column = column if rows is None else column.take(rows)
     if is_number(column):
         return np.asarray(column.to_numpy(float, na_value=np.nan))
@@ -97,9 +111,9 @@ def first_of_each(codes: Array) -> Array:
     return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
 
 
-def is_prose(column: pd.Series) -> bool:
+def is_prose(column: Column) -> bool:
     """Whether the cells are texts so long that two people do not write the same one by chance."""
-    if column.dtype.kind != "O":
+    if isinstance(column, np.ndarray) or column.dtype.kind != "O":
         return False
     cells = column.iloc[:: len(column) // 50 + 1].tolist()
     long = {cell for cell in cells if isinstance(cell, str) and cell.count(" ") >= _WORDS_OF_PROSE}

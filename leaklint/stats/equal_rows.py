@@ -21,6 +21,7 @@ from scipy.special import pdtrc
 from leaklint.stats.bootstrap import unit_keys
 from leaklint.stats.chance import sample
 from leaklint.stats.columns import (
+    Column,
     codes_of,
     first_of_each,
     is_prose,
@@ -44,7 +45,7 @@ def beyond_chance(observed: int, expected: float) -> bool:
     return observed > 0 and bool(pdtrc(observed - 1, _TOLERANCE * expected) < 1e-3)
 
 
-def find_copies(columns: Sequence[pd.Series], owners: Array | None = None) -> Array | None:
+def find_copies(columns: Sequence[Column], owners: Array | None = None) -> Array | None:
     """For each row, a code shared with its copies, or -1. None if chance explains all equals.
 
     With `owners`, such as patients, equal rows count only where they have different ones. A row
@@ -107,13 +108,23 @@ def find_copies(columns: Sequence[pd.Series], owners: Array | None = None) -> Ar
     chance = np.maximum(_accumulate(strata, modelled), implied) + misplaced
     for stratum, observed in enumerate(_accumulate(strata, repeated)):
         if beyond_chance(int(observed), chance[stratum]):
+            counted = repeated & (strata >= _widened(stratum, strata, repeated, rows - len(pool)))
             copied = np.full(rows, -1)
-            copied[pool] = np.where((repeated & (strata >= stratum))[groups], groups, -1)
+            copied[pool] = np.where(counted[groups], groups, -1)
             return copied
     return None
 
 
-def _with_an_equal(columns: Sequence[pd.Series], rows: int) -> Array:
+def _widened(stratum: int, strata: Array, repeated: Array, unmatched: int) -> int:
+    """Common rows are copied as often as rare ones. They count while that explains most repeats."""
+    rows, repeats = np.bincount(strata), np.bincount(strata, repeated)
+    rate = repeats[stratum:].sum() / (rows[stratum:].sum() + unmatched)
+    while stratum and repeats[stratum - 1] <= 2 * rate * rows[stratum - 1]:
+        stratum -= 1
+    return stratum
+
+
+def _with_an_equal(columns: Sequence[Column], rows: int) -> Array:
     """The rows with an equal on these columns, and a few more. Each round reads fewer rows."""
     alive, hashes, done = np.arange(rows), np.zeros(rows, np.uint64), 0
     while done < len(columns) and len(alive):

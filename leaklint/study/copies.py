@@ -15,6 +15,7 @@ import pandas as pd
 from leaklint.stats import columns
 from leaklint.stats.bootstrap import unit_keys
 from leaklint.stats.chance import generator, sample
+from leaklint.stats.columns import Column
 from leaklint.stats.equal_rows import find_copies
 from leaklint.stats.images import SIDE, find_image_copies, read_thumbnail, thumbnail_of
 from leaklint.stats.neighbours import nearest
@@ -69,14 +70,21 @@ def crossing(groups: Array, folds: Iterable[Fold], patient: Grouping | None = No
     return np.flatnonzero(affected)
 
 
-@_once
-def measurements(cohort: Cohort, ignored: Ignored) -> Sequence[pd.Series]:
+def measured_names(cohort: Cohort, ignored: Ignored) -> list[str]:
     """The columns that rows are compared on."""
-    kept = [c for name, c in cohort.table.items() if name not in ignored or columns.is_prose(c)]
-    if cohort.files is not None:
-        # A column that one file lacks would set its rows apart from their copies in the others.
-        files = [cohort.files == file for file in range(cohort.files.max() + 1)]
-        kept = [c for c in kept if all(_has_values(c, rows) for rows in files)] or kept
+    table = cohort.table
+    kept = [n for n in table.columns.tolist() if n not in ignored or columns.is_prose(table[n])]
+    if cohort.files is None:
+        return kept
+    # A column that one file lacks would set its rows apart from their copies in the others.
+    files = [cohort.files == file for file in range(cohort.files.max() + 1)]
+    return [name for name in kept if all(_has_values(table[name], rows) for rows in files)] or kept
+
+
+@_once
+def measurements(cohort: Cohort, ignored: Ignored) -> Sequence[Column]:
+    """Those columns, and the numbers in each row of an array that holds no pictures."""
+    kept = columns.each_of(cohort.table, measured_names(cohort, ignored))
     if cohort.images is not None and not _has_pictures(cohort):
         kept += map(pd.Series, cohort.images.reshape(len(cohort.images), -1).T)
     return kept
@@ -146,7 +154,7 @@ def likeness(cohort: Cohort, ignored: Ignored) -> Likeness:
     return Likeness(edited)
 
 
-def _graded(candidates: Sequence[pd.Series]) -> tuple[list[pd.Series], int]:
+def _graded(candidates: Sequence[Column]) -> tuple[list[Column], int]:
     """The numeric columns with many levels, and how many of them have no dominant value."""
     numeric = [column for column in candidates if columns.is_number(column)]
     if not numeric:
@@ -167,7 +175,7 @@ def _distinct(points: Array) -> Array:
     return columns.codes_of(np.einsum("rc,c->r", points.view(np.uint32), factors))
 
 
-def _edited_copies(graded: Sequence[pd.Series], exact: Array | None) -> Array | None:
+def _edited_copies(graded: Sequence[Column], exact: Array | None) -> Array | None:
     """Rows with the same measurements that differ in something else, such as the label."""
     groups = find_copies(graded)
     if groups is None:

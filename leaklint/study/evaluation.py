@@ -46,7 +46,8 @@ class Cohort:
     @property
     def names(self) -> list[str]:
         """Every column, loaded or added."""
-        return list(dict.fromkeys([*self.table, *(() if self.added is None else self.added)]))
+        added = [] if self.added is None else self.added.columns.tolist()
+        return list(dict.fromkeys(self.table.columns.tolist() + added))
 
     def column(self, name: str) -> pd.Series:
         """A column as it was loaded, or failing that as it was added."""

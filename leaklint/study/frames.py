@@ -21,7 +21,7 @@ def as_table(frame: Any) -> pd.DataFrame:
         columns = nw.from_native(frame, eager_only=True).iter_columns()
         return pd.DataFrame({each.name: _series(each.to_numpy()) for each in columns}, copy=False)
     table = frame.copy(deep=False)
-    table.columns = unique_names(frame.columns)
+    table.columns = unique_names(frame.columns.tolist())
     table.index = pd.RangeIndex(len(frame))
     levels = {
         name: frame.index.get_level_values(level)
@@ -34,15 +34,13 @@ def as_table(frame: Any) -> pd.DataFrame:
 
 def unique_names(columns: Iterable[object]) -> list[str]:
     """Column labels as text. Repeats are numbered, as `read_csv` does."""
+    names = [" ".join(map(str, c)).strip() if isinstance(c, tuple) else str(c) for c in columns]
     seen: Counter[str] = Counter()
-    names = []
-    for label in columns:
-        name = base = " ".join(map(str, label)).strip() if isinstance(label, tuple) else str(label)
-        while name in seen:
-            name = f"{base}.{seen[base]}"
+    for position, base in enumerate(names if len(set(names)) < len(names) else ()):
+        while names[position] in seen:
+            names[position] = f"{base}.{seen[base]}"
             seen[base] += 1
-        seen[name] += 1
-        names.append(name)
+        seen[names[position]] += 1
     return names
 
 

@@ -78,12 +78,12 @@ class Pool:
             and frame.shape[1] > 1
             and isinstance(frame.columns, pd.RangeIndex)
         ):
-            frame.columns = [f"{prefix}{column}" for column in frame.columns]
+            frame.columns = [f"{prefix}{column}" for column in frame.columns.tolist()]
         elif frame.shape[1] == 1 and (source.labels is None or source.labels[0] is None):
             is_stacked = source in self.homes and len(self.homes) > 1
             frame.columns = [prefix if is_stacked else source.column or source.name or prefix]
         table = as_table(frame)
-        self._names[source] = list(table.columns[table.shape[1] - frame.shape[1] :])
+        self._names[source] = table.columns[table.shape[1] - frame.shape[1] :].tolist()
         return table
 
     def _added(self) -> pd.DataFrame | None:
@@ -214,4 +214,5 @@ def content_hash(snapshot: Snapshot) -> int:
         return snapshot.size
     size = tables.shape_of(data)[0]
     some = np.asarray(tables.take(data, np.arange(0, size, size // 8 + 1)))
-    return hash((tables.shape_of(data), repr(some.ravel()[:512].tolist())))
+    content = repr(some.ravel()[:512].tolist()) if some.dtype.hasobject else some.tobytes()
+    return hash((tables.shape_of(data), content))

@@ -53,6 +53,15 @@ def test_copies_among_correlated_symptoms():
     )
 
 
+def test_where_all_rows_are_copied_the_common_ones_count_too():
+    rng = np.random.default_rng(0)
+    rows = np.unique(rng.geometric(0.55, (700, 7)), axis=0)
+    originals = np.arange(len(rows)).repeat(3)
+    evaluation = holdout(rows[originals])
+    [hit] = hits(RULE, evaluation)
+    assert hit.rows.tolist() == crossed(originals, evaluation).tolist()
+
+
 def test_the_remedy_keeps_copies_together():
     [hit] = hits(RULE, holdout(pd.concat([people(200)] * 2)))
     assert (hit.remedy.groups[:200] == hit.remedy.groups[200:]).all()
@@ -106,6 +115,17 @@ def test_awkward_columns_do_not_hide_copies():
         ratio=[np.inf, 1e300, -0.0, 2.0] * 25,
     )
     assert hits(RULE, holdout(pd.concat([table, table])))
+
+
+def test_a_table_with_more_columns_than_rows():
+    genes = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 80))).add_prefix("g")
+    table = genes.assign(
+        stage=["I", "II"] * 15,
+        doses=pd.array([1, None] * 15),
+        waited=pd.to_timedelta(np.arange(30) % 7, "D"),
+    )
+    [hit] = hits(RULE, holdout(table.iloc[np.r_[:30, :4]], np.arange(25, 34)))
+    assert hit.rows.tolist() == [30, 31, 32, 33]
 
 
 def test_one_copy_in_a_short_table_of_fine_measurements():
