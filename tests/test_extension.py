@@ -48,7 +48,7 @@ for C in range(1, 13):
 def test_a_warning_that_a_later_cell_takes_over_is_not_called_gone(notebook):
     notebook.run(DATA, SWEEP)
     assert "[test-reuse]" in notebook.shown
-    notebook.run("best = max(f1, key=f1.get)")
+    notebook.run("best = max(accuracy, key=accuracy.get)")
     assert notebook.shown.count("[test-reuse]") == 1
     assert "no longer" not in notebook.shown
 

@@ -1,31 +1,23 @@
-"""polars frames and series. Expressions are read in `polars_expressions`.
-
-polars has no index, and leaves the order of many results open. So rows are found by making the
-call again with row numbers, checked against the result, and pinned for the replay.
-"""
+"""polars frames and series, and what becomes of their columns."""
 
 from __future__ import annotations
 
 import sys
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from leaklint.lineage import general, selection, stacking, tables
 from leaklint.lineage.call import ANY, Call, handles, statistics_in
-from leaklint.lineage.libraries import pandas, pandas_joins, polars_lazy
+from leaklint.lineage.libraries import pandas, pandas_joins, polars_groups, polars_lazy, polars_rows
 from leaklint.lineage.libraries import polars_expressions as expressions
 from leaklint.lineage.libraries.polars_expressions import Given, Reader, Scope
-from leaklint.lineage.marks import NONE, Columns, Marks, Windowed, entered, lifted, origins, vague
-from leaklint.lineage.mends import Summarise
+from leaklint.lineage.marks import NONE, Columns, Marks, Windowed, entered, lifted, vague
 from leaklint.lineage.rows import Rows
-from leaklint.lineage.tables import Positions
 from leaklint.lineage.values import Value
 
-_BY_POSITION = general.words("head tail limit slice gather gather_every reverse sample shuffle")
-_BY_VALUE = general.words("filter remove sort unique drop_nulls drop_nans top_k bottom_k")
 _COMPUTES = general.words("select select_seq with_columns with_columns_seq")
 _DESCRIBES = general.words("schema collect_schema null_count is_empty glimpse equals flags")
 _FINDS_GAPS = general.words("is_null is_not_null is_nan is_not_nan")
@@ -33,15 +25,6 @@ _NAMESPACES = general.words("str dt cat list arr struct bin")
 _RESHAPES = general.words(
     "explode unpivot melt pivot unstack transpose upsample merge_sorted join_where sql update"
 )
-_NUMBERS = "<row 0>", "<row 1>"
-
-
-@dataclass(frozen=True, eq=False)
-class Grouped:
-    """The detail of a `group_by`, before anything is computed from it."""
-
-    table: Value
-    keys: Any  # their values in each row
 
 
 @handles("polars", ANY)
@@ -60,21 +43,21 @@ def _follow(call: Call, table: Value | None) -> None:
     if polars_lazy.is_involved(call):
         polars_lazy.follow(call)
     elif name == "concat" and call.function is not None:
-        _concat(call)
+        polars_rows.concat(call)
     elif name in ("DataFrame", "from_numpy", "from_dict") and call.tables:
         pandas_joins.construct(call) if tables.is_data(result) else None
     elif table is None or table.rows is None or call.function is not None or call.traced:
         general.follow(call)
-    elif isinstance(table.detail, Grouped):
-        _aggregate(call, table.detail)
+    elif isinstance(table.detail, polars_groups.Grouped):
+        polars_groups.aggregate(call, table.detail)
     elif table.handle:
         general.follow(call)
-    elif name in _BY_POSITION or name in _BY_VALUE:
-        _choose_rows(call, table, table.rows)
+    elif name in polars_rows.BY_POSITION or name in polars_rows.BY_VALUE:
+        polars_rows.choose(call, table, table.rows)
     elif name in _COMPUTES:
         _compute(call, table, table.rows)
     elif name in _RESHAPES:
-        polars_lazy.start_anew(call)
+        stacking.lose(call)
     elif name in _METHODS:
         _METHODS[name](call, table, table.rows)
     elif name in _NAMESPACES:
@@ -121,9 +104,6 @@ def _rescale(call: Call, table: Value, rows: Rows) -> None:
     _emit_computed(call, reader, [Given(expression, None)], rows)
 
 
-# Columns
-
-
 def _compute(call: Call, table: Value, rows: Rows) -> None:
     frame, result, given = call.args[0], call.result, expressions.arguments(call)
     read = [(each, *expressions.outputs(each, frame)) for each in given]
@@ -136,7 +116,7 @@ def _compute(call: Call, table: Value, rows: Rows) -> None:
         own = [lifted(marks.get(name, NONE)) for name in result.columns]
         general.emit_statistic(call, result, Columns(own, result.columns))
     elif len(result) != rows.size or moved.issuperset(result.columns):
-        general.carry(call) if result.width == 1 else polars_lazy.start_anew(call)
+        general.carry(call) if result.width == 1 else stacking.lose(call)
     else:
         _emit_computed(call, Reader(call, table, frame, Scope(rows), apart=True), given, rows)
 
@@ -212,221 +192,17 @@ def _is_mask(key: Any) -> bool:
     return type(key) is not slice and np.asarray(key).dtype == bool
 
 
-# Rows
-
-
-def _choose_rows(call: Call, table: Value, rows: Rows) -> None:
-    frame, result = call.args[0], call.result
-    if tables.is_vector(frame) and call.name == "unique":
-        general.carry(call, NONE)
-    elif result is frame and call.kwargs.get("in_place"):
-        call.tape.registry.forget(result)
-    elif (positions := _row_positions(call, frame, result)) is None:
-        polars_lazy.start_anew(call)
-    else:
-        taken = selection.chosen_rows(call, table, positions, call.step.args[1:])
-        if taken is not rows and call.name in ("filter", "remove"):
-            taken.chosen_by |= origins(table.columns.named(_read(call)))
-        selection.pin(call, table, result, taken, positions)
-
-
-def _read(call: Call) -> list[str]:
-    """The columns that a call's conditions read."""
-    given = expressions.arguments(call)
-    conditions = (each.live for each in given if expressions.is_expression(each.live))
-    return [*call.kwargs, *(name for each in conditions for name in each.meta.root_names())]
-
-
-def _row_positions(call: Call, before: Any, after: Any) -> Positions | None:
-    old, new = (t.to_frame() if tables.is_vector(t) else t for t in (before, after))
-    found = _by_numbers(call, before)
-    if found is not None and (among := _places(old[found], new)) is not None:
-        return found[among]
-    if (found := _places(old, new)) is None:
-        return None
-    unsure = old.hash_rows().is_duplicated().to_numpy()[found]
-    if unsure.sum() > len(found) / 2:
-        return None
-    if unsure.any():
-        call.tape.gap(call.place, "equal rows could not be told apart here")
-    return found
-
-
-def _by_numbers(call: Call, before: Any) -> Positions | None:
-    """Make the call again on row numbers, unless it draws at random or calls the user's code."""
-    polars, args, kwargs = sys.modules["polars"], call.args[1:], call.kwargs
-    draws = call.name in ("sample", "shuffle") and kwargs.get("seed") is None
-    if draws or not all(expressions.is_repeatable(g.live) for g in expressions.arguments(call)):
-        return None
-    numbers = polars.Series(_NUMBERS[0], np.arange(len(before)))
-    if call.name in _BY_POSITION or (tables.is_vector(before) and call.name == "filter"):
-        probe = numbers if tables.is_vector(before) else numbers.to_frame()
-    elif tables.is_vector(before):
-        return None
-    else:
-        probe = before.with_columns(numbers)
-        if call.name == "unique" and call.arg(1, "subset") is None:
-            args, kwargs = [], kwargs | {"subset": before.columns}
-    try:
-        moved = getattr(probe, call.name)(*args, **kwargs)
-    except polars.exceptions.PolarsError:  # a condition on all columns met the numbers
-        return None
-    return np.array(moved if tables.is_vector(moved) else moved[_NUMBERS[0]], np.intp)
-
-
-def _places(before: Any, after: Any) -> Positions | None:
-    """Where each row of `after` stands in `before`, going by content."""
-    if before.equals(after):
-        return np.arange(len(after))
-    return tables.match_rows(before.hash_rows().to_numpy(), after.hash_rows().to_numpy())
-
-
-def _partition(call: Call, table: Value, rows: Rows) -> None:
-    frame, result = call.args[0], call.result
-    options = call.kwargs | {"as_dict": False, "maintain_order": True}
-    if not call.kwargs.get("maintain_order", True):
-        return
-    numbered = frame.with_row_index(_NUMBERS[0]).partition_by(*call.args[1:], **options)
-    parts = result.items() if isinstance(result, dict) else enumerate(result)
-    for (key, part), numbers in zip(parts, numbered, strict=True):
-        positions = np.array(numbers[_NUMBERS[0]], np.intp)
-        call.emit_like(part, rows.take(positions, call.place), table.columns, path=(key,))
-
-
-def _concat(call: Call) -> None:
-    live, parts = call.arg(0, "items"), call.tables
-    how = call.kwargs.get("how", "vertical")
-    if not parts:
-        general.derive(call)
-    elif not isinstance(live, list | tuple) or len(parts) != len(live):
-        general.carry(call)
-    elif how.startswith(("vertical", "diagonal")):
-        stacking.stack_rows(call, parts)
-    elif how.startswith("horizontal") and len(set(map(len, live))) == 1:
-        stacking.stack_columns(call, parts, [part.width for part in live])
-    else:
-        polars_lazy.start_anew(call)
-
-
-def _stack(call: Call, table: Value, rows: Rows) -> None:
-    call.step.changes = call.result is call.args[0]
-    stacking.stack_rows(call, call.tables)
-
-
-# Joins and groups
-
-
-@dataclass(frozen=True, eq=False)
-class Join:
-    """A join, with its rows in the order that they had the first time."""
-
-    method: str
-    order: Any = None
-
-    def numbered(self, left: Any, right: Any, /, *args: Any, **kwargs: Any) -> Any:
-        sides = (side.with_row_index(n) for side, n in zip((left, right), _NUMBERS, strict=True))
-        return getattr(type(left), self.method)(*sides, *args, **kwargs)
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return _in_order(self.numbered(*args, **kwargs), self.order).drop(self.order.columns)
-
-
-def _in_order(frame: Any, keys: Any) -> Any:
-    ordered = keys.join(frame, on=keys.columns, nulls_equal=True, maintain_order="left")
-    return ordered.select(frame.columns)
-
-
-def _join(call: Call, table: Value, rows: Rows) -> None:
-    result, join = call.result, Join(call.name)
-    if len(call.args) < 2 or not all(expressions.is_repeatable(v) for v in call.kwargs.values()):
-        polars_lazy.start_anew(call)
-        return
-    joined = join.numbered(*call.args, **call.kwargs)
-    numbers = joined.select(name for name in _NUMBERS if name in joined.columns)
-    if (places := _places(joined.drop(numbers.columns), result)) is None:
-        polars_lazy.start_anew(call)
-        return
-    order = numbers[places]
-    found = [np.array(side.cast(int).fill_null(-1), np.intp) for side in order.get_columns()]
-    if len(found) == 1:  # a semi or an anti join only chooses rows
-        selection.choose(call, table, found[0])
-    else:
-        call.step.action = replace(join, order=order)
-        stacking.join_rows(call, [table, call.value(1)], found, call.args[:2])
-
-
-def _group(call: Call, table: Value, rows: Rows) -> None:
-    named = {name: key for name, key in call.kwargs.items() if name != "maintain_order"}
-    if all(expressions.is_repeatable(each.live) for each in expressions.arguments(call)):
-        value = call.emit(call.result, rows, table.columns)
-        value.handle = True
-        value.detail = Grouped(table, call.args[0].select(*call.args[1:], **named))
-    else:
-        call.tape.gap(call.place, "the groups that these keys make were not seen")
-
-
-@dataclass(frozen=True, eq=False)
-class Aggregate:
-    """An aggregation, with its groups in the order that they had the first time."""
-
-    method: str
-    order: Any
-
-    def __call__(self, grouped: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return _in_order(getattr(grouped, self.method)(*args, **kwargs), self.order)
-
-
-def _aggregate(call: Call, grouped: Grouped) -> None:
-    """One row for each group is a new table, and also a statistic of the rows in each."""
-    table, result, names = grouped.table, call.result, grouped.keys.columns
-    if not tables.is_data(result) or table.rows is None:
-        return
-    frame, order = call.args[0].df, result.select(names)
-    if call.name in ("head", "tail", "map_groups"):
-        same = set(result.columns) == set(frame.columns) and not frame.is_duplicated().any()
-        if same and (found := _places(frame, result.select(frame.columns))) is not None:
-            call.emit_like(result, table.rows.take(found, call.place), table.columns)
-        else:
-            polars_lazy.start_anew(call)
-        return
-    if (groups := _places(order, grouped.keys)) is None:
-        general.learn(call)
-        return
-    scope = Scope(table.rows, groups, origins(table.columns.named(names)))
-    reader = Reader(call, table, frame, scope, apart=False)
-    marks: dict[str, Marks] = {}
-    for each in expressions.arguments(call) if call.name == "agg" else _shorthand(call, names):
-        marks |= reader.marks(each, *expressions.outputs(each, frame))
-    own = [NONE if n in names else lifted(marks.get(n, table.marks)) for n in result.columns]
-    source = call.tape.source(result, call.step)
-    source.parent = table.rows, groups
-    call.emit(result, Rows.whole(source), call.tape.columns_of(source).merged(Columns(own)))
-    counts = all(lesson.counts for lesson in reader.lessons.values())
-    call.step.action = Aggregate(call.name, order)
-    call.step.mend = Summarise(groups, counts, keys=tuple(names))
-
-
-def _shorthand(call: Call, keys: list[str]) -> list[Given]:
-    """The expression that `group_by(...).mean()` and its like stand for."""
-    polars = sys.modules["polars"]
-    if call.name in ("len", "count"):
-        return [Given(polars.len(), None, call.result.columns[-1])]
-    if call.name == "all":
-        return []
-    return [Given(getattr(polars.exclude(keys), call.name)(*call.args[1:], **call.kwargs), None)]
-
-
 _METHODS = {
     "getitem": _getitem,
     "columns": _names,
     "rename": _rename,
     "alias": _rename,
     "to_dummies": _dummies,
-    "partition_by": _partition,
-    "vstack": _stack,
-    "extend": _stack,
-    "append": _stack,
-    "join": _join,
-    "join_asof": _join,
-    "group_by": _group,
+    "partition_by": polars_rows.partition,
+    "vstack": polars_rows.stack,
+    "extend": polars_rows.stack,
+    "append": polars_rows.stack,
+    "join": polars_groups.join,
+    "join_asof": polars_groups.join,
+    "group_by": polars_groups.group,
 }

@@ -108,11 +108,3 @@ def _collect(call: Call, plan: Plan) -> None:
                 learned = Learned(step, pending.name, value.rows, reads, pending.place)
                 own[position] |= entered([learned], step)
     call.emit(result, value.rows, Columns(own, result.columns, NONE), step=step)
-
-
-def start_anew(call: Call) -> None:
-    """The result's rows cannot be traced, and any evaluation of them will say so."""
-    if tables.is_data(call.result):
-        value = call.tape.adopt(call.result, lost=vague(general.carried(call)))
-        for source in value.rows.of if value.rows else ():
-            source.lost_at = call.place
