@@ -24,8 +24,9 @@ def missing(reason):
     pytest.skip(f"browser tests: {reason}")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
+    """It ends with each module, since no other event loop can run beside Playwright's."""
     try:
         from playwright.sync_api import expect, sync_playwright
     except ImportError:
@@ -44,7 +45,7 @@ def browser():
         yield playwright.chromium.launch(executable_path=executable)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def expect(browser):
     from playwright.sync_api import expect
 
@@ -100,7 +101,7 @@ class Server:
         self.process.wait(PATIENCE)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def server(browser, tmp_path_factory):
     for package in ("jupyterlab", "notebook"):
         if not find_spec(package):
