@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from leaklint.lineage import tables
+from leaklint.lineage import orientation, tables
 from leaklint.lineage.marks import NONE, Columns, Marks, lifted
 from leaklint.lineage.rows import Rows
 from leaklint.lineage.values import Step, Value, values_in
@@ -90,6 +90,9 @@ class Call:
         ):
             statistics = statistics_in([self.frozen(position, name)])
             value = self.tape.adopt(live, self.place.site.names, lost=statistics)
+            self.replace(position, name, value)
+        elif value is not None and value.transposed:
+            value = orientation.upright(self.tape, live, self.tape.registry.get(live) or value)
             self.replace(position, name, value)
         return value if value is not None and value.rows is not None else None
 

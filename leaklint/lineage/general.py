@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -27,9 +27,6 @@ from leaklint.lineage.mends import Extend
 from leaklint.lineage.rows import Origin, Rows
 from leaklint.lineage.tables import Positions
 from leaklint.lineage.values import Value
-
-if TYPE_CHECKING:
-    pass
 
 
 def words(text: str) -> frozenset[str]:
@@ -73,7 +70,7 @@ def follow(call: Call) -> None:
     result = call.result
     if call.traced or result is None or is_operand(call):
         return
-    if not call.tables:
+    if not call.tables or _masks_a_statistic(call):
         derive(call)
     elif call.name in STRUCTURE:
         carry(call, NONE)
@@ -86,6 +83,16 @@ def follow(call: Call) -> None:
             learn(call)
         else:
             carry(call)
+
+
+def _masks_a_statistic(call: Call) -> bool:
+    """As in keeping one triangle of a correlation matrix, by a mask that holds no cases."""
+    first = call.value(0)
+    if first is None or first.rows is not None or not tables.is_data(call.result):
+        return False
+    if call.result.shape != call.result.shape[:1] * 2:
+        return False
+    return all(source.generated for table in call.tables for source in table.known_rows.of)
 
 
 def is_operand(call: Call) -> bool:
@@ -331,7 +338,7 @@ def _by_column(call: Call) -> Columns | None:
     key = {"getitem": call.arg(1), "attribute": call.name}.get(call.kind)
     if isinstance(key, str) and key in first.positions:
         return Columns(common=first.named([key]))
-    width, labels = _extent(call.result)
+    width, labels = _extent(call.result, first)
     if not width or (labels is None and call.name not in ("operator", "values", "to_numpy")):
         return None
     columns = Columns((), labels)
@@ -353,7 +360,7 @@ def emit_statistic(call: Call, result: Any, columns: Columns, path: tuple[Any, .
         and only(columns.marks, Scored)
     ):
         return  # a score taken out of a list is still that score
-    if columns.own and (extent := _extent(result))[0]:
+    if columns.own and (extent := _extent(result, columns))[0]:
         columns = columns.shaped(*extent)
     elif columns.own:
         columns = Columns(common=columns.marks)
@@ -363,11 +370,15 @@ def emit_statistic(call: Call, result: Any, columns: Columns, path: tuple[Any, .
             emit_statistic(call, part, columns, (*path, position))
 
 
-def _extent(statistic: Any) -> tuple[int, Any]:
+def _extent(statistic: Any, columns: Columns) -> tuple[int, Any]:
     """How many columns a statistic has an entry for, and their names."""
     kind = tables.kind_of(statistic)
     if kind == "pandas":
-        labels = statistic.index if statistic.ndim == 1 else statistic.columns
+        named = columns.positions.keys()
+        is_turned = statistic.ndim == 1 or (
+            named.isdisjoint(statistic.columns) and not named.isdisjoint(statistic.index)
+        )
+        labels = statistic.index if is_turned else statistic.columns
         return len(labels), labels
     if kind == "polars" and not tables.is_vector(statistic):
         return statistic.width, statistic.columns

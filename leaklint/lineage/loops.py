@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from leaklint.lineage import actions, general, scores, tables
+from leaklint.lineage import actions, general, scores, sliding, tables
 from leaklint.lineage.call import Call, statistics_in
 from leaklint.lineage.events import Choice, Score, Split
 from leaklint.lineage.freezing import Freezer
@@ -58,6 +58,7 @@ class Watch:
         self.conditions: Marks = NONE
         self.made: Marks = NONE  # the statistics of the operations inside
         self.outputs: dict[object, list[tuple[Value, Any]]] = {}  # predictions, by their site
+        self.reach = sliding.Reach(self.step.inputs)
         self.fits = False
         self.unseen = False  # whether some of it ran as plain Python
         self.turns = 0
@@ -66,6 +67,7 @@ class Watch:
 
     def turn(self, item: Any) -> None:
         self.turns += 1
+        self.reach.turn()
         if self.tape.splitting is not None:
             note_fold(self.tape, item, self.place)
         if self.iterable is None:
@@ -137,10 +139,10 @@ class Watch:
             elif now and not now.rows and self.unseen:
                 self._emit(thing, None, Columns(common=self._marks() | now.marks), path)
         elif isinstance(thing, list | dict):
-            if _holds_tables(thing):
+            is_new = not self.lengths.get(name) and now is None
+            if (is_new and self._record_windows(thing, path)) or _holds_tables(thing):
                 return
             held = statistics_in([Freezer(self.tape)(thing)])
-            is_new = not self.lengths.get(name) and now is None
             if (
                 isinstance(thing, list)
                 and is_new
@@ -205,6 +207,23 @@ class Watch:
             rows = rows.alike()
             rows.assumed = self.place
         self._emit(items, rows, columns, path)
+        return True
+
+    def _record_windows(self, items: Any, path: tuple[Any, ...]) -> bool:
+        """A list with an item for each turn of a loop that slid along a table."""
+        turns, read = self.step.args[0], list(self.reach.read)
+        if self.fits or type(items) is not list or type(turns) is not range or not read:
+            return False
+        ends = self.reach.of_all(len(turns))
+        if ends is None or len(items) != len(ends) or len(items) == read[0].known_rows.size:
+            return False
+        is_numeric = all(tables.is_data(item) or isinstance(item, np.number) for item in items)
+        if not is_numeric or len({item.shape for item in items}) > 1:
+            return False
+        marks = NONE.union(*(value.marks for value in read))
+        rows = general.joined_rows(read)
+        value = sliding.windows(self.tape, np.array(items), self.step, rows, ends, marks)
+        self._emit(items, value.rows, value.columns, path)
         return True
 
     def _record_table(

@@ -17,9 +17,10 @@ _SHOWING_LIBRARIES = frozenset(
     "matplotlib seaborn plotly altair bokeh missingno shap IPython ipywidgets joblib pickle "
     "_pickle cloudpickle json logging warnings weakref gc os pathlib time sys leaklint".split()
 )
-_SHOWING_CALLS = frozenset(
+SAVES = frozenset("to_csv to_excel to_parquet to_pickle to_feather".split())
+_SHOWING_CALLS = SAVES | frozenset(
     "print display len isinstance type id repr str hasattr range shape info plot hist boxplot "
-    "to_csv to_excel to_parquet to_pickle to_sql to_json to_string to_markdown write_csv "
+    "to_sql to_json to_string to_markdown write_csv "
     "write_parquet save savez savetxt tofile dump memory_usage get_params".split()
 )
 _DESCRIPTIONS = frozenset(

@@ -1,15 +1,18 @@
 """Pick up the trail of a frame that came out of code that was not seen.
 
 A frame that kept the index of one that is being followed, and agrees with it there, has its rows.
-So has a file that is loaded a second time.
+So has a file that is loaded a second time, or that the notebook itself has written.
 """
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from leaklint.lineage import actions, general, tables
-from leaklint.lineage.marks import NONE, Columns
+from leaklint.lineage.marks import NONE, Columns, lifted
 from leaklint.lineage.rows import Rows
 from leaklint.lineage.values import Step, Value
 
@@ -18,23 +21,67 @@ if TYPE_CHECKING:
 
 MOST_TRIED = 8
 MOST_COMPARED = 64  # columns
+MOST_SAVED = 4
 
 
 def recognise(tape: Tape, frame: Any) -> Value | None:
     if not _is_frame(frame) or frame.shape[1] < 2:
         return None
+    if known := _loaded_back(tape, frame):
+        return known
     if _counts_from_zero(frame.index):
         return _loaded_again(tape, frame)
-    known = [
+    alive = [
         (other, value)
         for other, value in tape.registry.alive()
         if _is_frame(other)
         and value.rows
+        and not value.transposed
         and value.shape == other.shape
         and len(other) >= len(frame)
     ]
-    known.sort(key=lambda pair: -len(frame.columns.intersection(pair[0].columns)))
-    return next(filter(None, (_as_part(tape, frame, *pair) for pair in known[:MOST_TRIED])), None)
+    alive.sort(key=lambda pair: -len(frame.columns.intersection(pair[0].columns)))
+    return next(filter(None, (_as_part(tape, frame, *pair) for pair in alive[:MOST_TRIED])), None)
+
+
+def note_saved(tape: Tape, frame: Any) -> None:
+    """Keep a frame that is being saved, if its file would hide how it was prepared."""
+    value = tape.registry.get(frame)
+    if not value or not value.rows or value.transposed or not _is_frame(frame):
+        return
+    if value.shape == frame.shape and (lifted(value.marks) or value.rows.resamplings):
+        tape.saved = [(tape.snapshots.of(frame), value), *tape.saved][:MOST_SAVED]
+
+
+def _loaded_back(tape: Tape, frame: Any) -> Value | None:
+    assert tape.place is not None
+    for snapshot, value in tape.saved:
+        if snapshot.data is not None and _holds(frame, snapshot.data):
+            extra = frame.shape[1] - snapshot.data.shape[1]  # the index may have become a column
+            front = Value(tape.recording(frame.iloc[:, :extra]))
+            old = value.columns
+            own = [NONE] * extra + list(old.own or [NONE] * snapshot.data.shape[1])
+            step = Step(tape.place, "loading", _behind, (front, value))
+            return Value(step, value.rows, Columns(own, frame.columns, old.common, old.chosen))
+    return None
+
+
+def _holds(frame: Any, saved: Any) -> bool:
+    """Whether a frame ends in these columns, with the same numbers but for their last digits."""
+    last = frame.iloc[:, -saved.shape[1] :]
+    if last.shape != saved.shape or list(map(str, last)) != list(map(str, saved)):
+        return False
+    pairs = ((last.iloc[:, i], saved.iloc[:, i]) for i in range(min(last.shape[1], MOST_COMPARED)))
+    numbers = [
+        [side.to_numpy(float, na_value=np.nan) for side in pair]
+        for pair in pairs
+        if all(side.dtype.kind in "biuf" for side in pair)
+    ]
+    return bool(numbers) and all(np.allclose(a, b, 1e-6, 0, equal_nan=True) for a, b in numbers)
+
+
+def _behind(front: Any, saved: Any) -> Any:
+    return sys.modules["pandas"].concat([front, saved.set_axis(front.index)], axis=1)
 
 
 def _loaded_again(tape: Tape, frame: Any) -> Value | None:

@@ -115,6 +115,8 @@ def select(call: Call, table: Value, positions: Any, picked: Any, keys: tuple[An
     result = call.result
     row_key, column_key = keys
     columns = table.columns
+    if positions is not None and call.tape.loops:
+        call.tape.loops[-1].reach.note(table.rows, positions)
     if picked is not None:
         columns = columns.pick([picked] if isinstance(picked, int) else picked)
         columns = columns.plus(NONE, entered(statistics_in([column_key]), call.step))

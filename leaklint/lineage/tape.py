@@ -13,16 +13,25 @@ from typing import Any
 
 import numpy as np
 
-from leaklint.lineage import actions, general, libraries, loops, naming, reading, tables
+from leaklint.lineage import (
+    actions,
+    general,
+    libraries,
+    loops,
+    naming,
+    orientation,
+    reading,
+    tables,
+)
 from leaklint.lineage.call import ANY, HANDLERS, Call, Handler
 from leaklint.lineage.events import Event, Gap, Split
 from leaklint.lineage.freezing import NUMERICAL, Freezer, is_estimator, unfitted
 from leaklint.lineage.marks import NONE, Columns, Marks, Predicted
 from leaklint.lineage.reading import Callee
-from leaklint.lineage.recognition import changed_unseen, recognise
+from leaklint.lineage.recognition import changed_unseen, note_saved, recognise
 from leaklint.lineage.registry import Registry
 from leaklint.lineage.rows import Origin, Rows, Source
-from leaklint.lineage.snapshots import Snapshots
+from leaklint.lineage.snapshots import Snapshot, Snapshots
 from leaklint.lineage.values import Step, Value
 from leaklint.trace.sites import Loop, Operation, Place, Site
 
@@ -31,6 +40,7 @@ for _module in iter_modules(libraries.__path__):
 
 _FITS = frozenset("fit fit_transform fit_predict fit_resample".split())
 _CLONES = frozenset("cross_val_score cross_validate cross_val_predict clone".split())
+_EITHER_WAY = general.words("operator T transpose dot shape") | general.REDUCERS | general.LEARNERS
 _PLAIN = (bool, int, float, str, type(None))
 
 
@@ -49,6 +59,7 @@ class Tape:
         self.bound: dict[str, Place] = {}  # where this cell's tables were given their names
         self.splits: list[Split] = []  # the latest few, so that a name does not report one again
         self.frames: weakref.WeakSet[Source] = weakref.WeakSet()
+        self.saved: list[tuple[Snapshot, Value]] = []  # the latest few that were written to a file
         self.loops: list[loops.Watch] = []
         self.generated: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self.predictions: list[Predicted] = []  # the latest few, for a trail that breaks after them
@@ -141,6 +152,8 @@ class Tape:
         callee = reading.callee_of(site, operands)
         library, name, _, function = callee
         if reading.only_shows(site, callee, operands[0]):
+            if name in reading.SAVES:
+                note_saved(self, operands[0])
             return
         if operation.traced and library not in NUMERICAL and not _handler(library, name):
             return
@@ -148,6 +161,9 @@ class Tape:
         if function is None and not self._worth_following(site, name, args):
             return
         self.place = operation.place
+        is_frames_own = library == "pandas" and function is None and name not in _EITHER_WAY
+        if is_frames_own and (receiver := self.registry.get(args[0])):
+            orientation.upright(self, args[0], receiver)
         freeze = Freezer(self, site.names)
         call = Call(self, library, function, self._step(freeze, callee, args, kwargs), freeze)
         if not freeze.found_value and not general.matters_untracked(call):
@@ -272,6 +288,8 @@ class Tape:
     def _name_table(self, name: str, table: Any, site: Site) -> None:
         self.bound[name] = Place(site)
         value = self.registry.get(table)
+        if value and value.transposed and orientation.has_features_for_rows(table, value):
+            value = orientation.upright(self, table, value)
         if value is not None and value.rows is not None and value.rows.parent is not None:
             value.rows.held_out |= naming.is_held_out(name)
 

@@ -115,7 +115,7 @@ def joined(folds: Sequence[Scored]) -> Scored:
 
 def scoring_of(taped: Taped) -> Scoring:
     if taped.score is None:
-        raise Unmeasurable("nothing has been scored on this split yet")
+        raise Unmeasurable("no model that could be followed has been scored on this split")
     if taped.score.metric is None:
         raise Unmeasurable("the metric behind this score is not one that leaklint can repeat")
     return Scoring(taped.score.metric, len(taped.parts) > len(taped.score.comparisons))

@@ -59,4 +59,5 @@ model.score(scaler.transform(X_test), y_test)
 """,
     leakage_type="L1.2",
     check=check,
+    needs_trail=True,
 )

@@ -59,4 +59,5 @@ cross_val_score(make_pipeline(StandardScaler(), SVC()), X, y).mean()
 """,
     leakage_type="L1.2",
     check=check,
+    needs_trail=True,
 )

@@ -165,6 +165,7 @@ RULE = Rule(
     bad=_STUDY.format(window="rolling(7, center=True)"),
     good=_STUDY.format(window="rolling(7)"),
     check=check,
+    needs_trail=True,
     section="prediction time",
     leakage_type="L2",
     after=_FITTED_STEP_RULES,

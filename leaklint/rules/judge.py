@@ -48,6 +48,8 @@ def judge(
         not_checked += [NotChecked(gap.reason, name, place) for gap in gaps]
         hits[name] = tuple(result for result in results if isinstance(result, Hit))
         skip = next(iter(gaps or skips), None)
+        if rule.needs_trail and not evaluation.trail_is_whole and not hits[name]:
+            skip = skip or Skipped("the rows could not be followed back to where they were loaded")
         outcome: Outcome = "found" if hits[name] else skip.outcome if skip else "clean"
         checks.append(Check(name, outcome, skip.reason if skip else None))
     return Judgement(hits, tuple(checks), tuple(not_checked), units)

@@ -57,4 +57,5 @@ cross_val_score(make_pipeline(SelectKBest(k=20), LogisticRegression()), X, y).me
 """,
     leakage_type="L1.3",
     check=check,
+    needs_trail=True,
 )

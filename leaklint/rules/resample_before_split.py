@@ -79,4 +79,5 @@ DecisionTreeClassifier().fit(X_train, y_train).score(X_test, y_test)
 """,
     leakage_type="L1.2",
     check=check,
+    needs_trail=True,
 )

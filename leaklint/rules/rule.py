@@ -66,4 +66,5 @@ class Rule:
     section: Literal["evaluation boundary", "prediction time", "certainty"] = "evaluation boundary"
     leakage_type: str | None = None  # in Kapoor and Narayanan's taxonomy, such as "L1.2"
     after: tuple[str, ...] = ()  # rules whose hits it reads, so that one cause is reported once
+    needs_trail: bool = False  # whether it is about steps that a break in the trail would hide
     inline: bool = True  # whether it is shown under the cell, or in the report alone

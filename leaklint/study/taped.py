@@ -121,6 +121,7 @@ def from_score(score: Score, pools: Pools) -> Taped:
         score.reported,
         _labels(pool, parts),
         statistics=(*_statistics(found, parts), *_model_steps(parts, training)),
+        trail_is_whole=not any(source.lost_at for rows in sides[0] for source in rows.of),
         windows=_windows(pool, first, found),
         inner_splits=() if score.kind == "search" else _inner_splits(pool, first),
         resamplings=() if training else _resamplings(pool, first.resamplings, sides),

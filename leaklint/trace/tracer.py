@@ -28,7 +28,7 @@ from leaklint.trace.sites import (
     Site,
     Sites,
 )
-from leaklint.trace.twins import Twins
+from leaklint.trace.twins import Twins, calling, is_lambda
 
 # How often one loop or function is traced in a cell, counted from the last fit.
 SHORT_LOOP, OPEN_LOOP, LONG_LOOP, CALLS = 256, 64, 8, 64
@@ -95,7 +95,7 @@ class Tracer:
             if index == 0 and site.kind in ("call", "method"):
                 operand = self._callee(operation, operand)
             elif site.kind == "method" and _is_called_back(operation, index):
-                operand = self._twin(operation, operand) or operand
+                operand = self._twin(operation, operand) or self._relay(operation, operand)
             elif type(operand) is GeneratorType and _takes_generator(operation):
                 operation.operands[-1] = echo = Echo(operand)
                 operand = echo.given
@@ -302,6 +302,14 @@ class Tracer:
             return None
         operation.traced = True
         return twin
+
+    def _relay(self, operation: Operation, function: Any) -> Any:
+        """`lambda trial: objective(trial, X)` has no twin, but it can call those of others."""
+        if operation.site.name != "optimize" or not is_lambda(function):
+            return function
+        scope = function.__globals__
+        twins = {n: self._twin(operation, scope.get(n)) for n in function.__code__.co_names}
+        return calling(function, {name: twin for name, twin in twins.items() if twin})
 
     def _callee(self, operation: Operation, operand: Any) -> Any:
         """What to call in place of the user's function, or to look the user's method up on."""

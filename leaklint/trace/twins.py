@@ -17,7 +17,7 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from pathlib import Path
 from types import CodeType, FunctionType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from leaklint.trace.compiling import codes_in, compiled, obstacle
 from leaklint.trace.quiet import OwnWarnings
@@ -96,6 +96,28 @@ class Twins:
             return None
         weakref.finalize(twin, self._sites.forget, numbers).atexit = False
         return twin
+
+
+class _Overlay(dict[str, Any]):
+    """Global variables, a few of which are replaced. The others are looked up as they stand."""
+
+    beneath: dict[str, Any]
+
+    def __missing__(self, name: str) -> Any:
+        return self.beneath[name]
+
+
+def is_lambda(function: object) -> bool:
+    return type(function) is FunctionType and function.__code__.co_name == "<lambda>"
+
+
+def calling(function: FunctionType, twins: dict[str, Any]) -> FunctionType:
+    """A lambda that finds these twins under their originals' names. It cannot assign to any."""
+    scope = _Overlay(twins, __name__=function.__module__)
+    scope.beneath = function.__globals__
+    copy = FunctionType(function.__code__, scope, None, function.__defaults__, function.__closure__)
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy
 
 
 @cache

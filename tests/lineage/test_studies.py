@@ -288,3 +288,19 @@ a, b = map(lambda d: d.assign(lab0=d.patient_id.map(means).fillna(0.5)), (a, b))
     [finding] = notebook.report(measure=True).findings
     assert finding.size is None
     assert "not seen" in finding.not_measured
+
+
+@pytest.mark.parametrize(
+    "objective", ["lambda trial: scored(trial, test)", "functools.partial(scored, part=test)"]
+)
+def test_an_optuna_objective_may_be_given_its_data(notebook, objective):
+    pytest.importorskip("optuna")
+    study = f"""
+import functools, optuna
+def scored(trial, part):
+    model = KNeighborsClassifier(trial.suggest_int("k", 1, 60)).fit(train[full], train.stroke)
+    return model.score(part[full], part.stroke)
+sampler = optuna.samplers.RandomSampler(0)
+optuna.create_study(direction="maximize", sampler=sampler).optimize({objective}, n_trials=8)
+"""
+    assert judged(notebook, study) == {"test-reuse"}

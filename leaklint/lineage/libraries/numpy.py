@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from leaklint.lineage import general, scores, selection, stacking, tables
+from leaklint.lineage import general, orientation, scores, selection, sliding, stacking, tables
 from leaklint.lineage.call import ANY, Call, handles
 from leaklint.lineage.marks import NONE, Columns, Windowed, entered, lifted, vague
 from leaklint.lineage.selection import is_everything, positions_of
@@ -117,6 +117,9 @@ def transpose(call: Call) -> None:
     if table is None or table.rows is None or len(call.args[0].shape) != 2:
         general.follow(call)
     else:
+        if isinstance(table.detail, orientation.Turned):
+            table = table.detail.before
+            call.replace(0, "", table)
         call.emit(call.result, table.rows, table.columns).transposed = not table.transposed
 
 
@@ -205,6 +208,16 @@ def roll(call: Call) -> None:
             call.step, f"roll({steps})", "ahead" if steps < 0 else "back", value.rows, None
         )
         value.columns = value.columns.mapped(vague).plus(frozenset({mark}))
+
+
+@handles("numpy", "sliding_window_view")
+def slide(call: Call) -> None:
+    table, size = call.value(0, "x"), len(call.result)
+    if table is None or table.rows is None or table.transposed or not 1 < size < table.rows.size:
+        return general.follow(call)
+    ends = np.arange(size) + table.rows.size - size + 1
+    value = sliding.windows(call.tape, call.result, call.step, table.rows, ends, table.marks)
+    return call.tape.remember(call.result, value)
 
 
 @handles("numpy", "permutation shuffle")
