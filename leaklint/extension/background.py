@@ -15,6 +15,7 @@ from leaklint.measure.workers import STOPPED, Answer, Task
 
 PATIENCE = 60.0  # seconds that an unasked job gets beyond many times its estimate
 GRACE = 2.0  # seconds for which a job may run past its budget, or on after it became stale
+HEAD_START = 0.01  # seconds for the cell to end in, before pickling takes the interpreter's lock
 SHARDS_PER_WORKER = 3  # more than one, so that progress shows
 
 
@@ -95,6 +96,7 @@ class Background:
             workers.stop_all()
 
     def _work(self) -> None:
+        time.sleep(HEAD_START)
         while job := self._next():
             try:
                 answer = self._run(job)

@@ -24,9 +24,11 @@ from leaklint.rules.judge import judge, judge_all
 from leaklint.rules.reporting import Cause, Entry, compile_report, findings_of
 from leaklint.rules.selection import Selection
 from leaklint.study import copies
+from leaklint.study.certainty import is_quick
 from leaklint.study.ledger import Ledger
 from leaklint.study.locations import location
 from leaklint.study.taped import Taped
+from leaklint.study.units import units_of
 from leaklint.trace.sites import Place, Script
 
 if TYPE_CHECKING:
@@ -169,6 +171,7 @@ class Desk:
     def _judge(self, taped: Taped, tracked: Tracked | None) -> Tracked:
         evaluation = taped.evaluation
         small = sum(len(fold.train) + len(fold.test) for fold in evaluation.folds) <= MOST_ROWS
+        small = small and is_quick(evaluation, units_of(evaluation.cohort, self.declaration))
         final = not evaluation.folds or (
             small and (evaluation.cohort.is_warm or copies.cost(evaluation.cohort) <= FOREGROUND)
         )

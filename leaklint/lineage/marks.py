@@ -100,7 +100,7 @@ def lifted(marks: Iterable[Any]) -> Marks:
         if type(mark) is Entered:
             kept.add(mark.learned)
         elif type(mark) is Predicted:
-            kept |= lifted(mark.features.marks) | mark.fitted.statistics
+            kept |= lifted(mark.features.columns.history) | mark.fitted.statistics
             kept |= NONE if mark.cross_validated else {mark.fitted.learned}
         elif type(mark) in (Learned, Scored):
             kept.add(mark)
@@ -130,6 +130,15 @@ class Columns:
     @cached_property
     def marks(self) -> Marks:
         return self.common.union(self.chosen, *self.own)
+
+    @cached_property
+    def origins(self) -> frozenset[Origin]:
+        return origins(self.marks)
+
+    @cached_property
+    def history(self) -> Marks:
+        """All but the origins, of which a wide table has far more."""
+        return self.marks - self.origins
 
     @cached_property
     def positions(self) -> dict[Any, int]:

@@ -91,7 +91,7 @@ def _loaded_again(tape: Tape, frame: Any) -> Value | None:
         alike = (
             copy is not None and copy.shape == frame.shape and copy.index.names == frame.index.names
         )
-        if alike and frame.equals(copy):
+        if alike and frame.iloc[:1].equals(copy.iloc[:1]) and frame.equals(copy):
             again = Step(tape.place, "data", None)
             again.recorded = source.snapshot
             return Value(again, Rows.whole(source), tape.columns_of(source))

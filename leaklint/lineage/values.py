@@ -142,10 +142,14 @@ class Fitted:
     search: Search | None = None
     marks: dict[Any, Learned] = field(default_factory=dict)  # that its transforms have given out
 
+    @property
+    def read(self) -> Columns:
+        return self.used or self.features.columns
+
     @cached_property
     def statistics(self) -> Marks:
         """The statistics upstream of it."""
-        return lifted((self.used or self.features.columns).marks | self.extra)
+        return lifted(self.read.history | self.extra)
 
 
 class Holder:

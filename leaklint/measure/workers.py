@@ -89,7 +89,9 @@ def _start() -> subprocess.Popen[bytes]:
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         env=os.environ | _ENVIRONMENT | {"PYTHONPATH": path},
-        start_new_session=True,  # so that interrupting the kernel does not reach it
+        # Interrupting the kernel does not reach another group. A new session would do that too, but
+        # Linux shares the CPU evenly among sessions, whatever their priority.
+        process_group=0,
     )
 
 

@@ -25,6 +25,7 @@ from leaklint.rules import all_rules
 from leaklint.rules.judge import Judgement
 from leaklint.rules.rule import Hit
 from leaklint.study import composition
+from leaklint.study.certainty import clustering
 from leaklint.study.evaluation import Cohort, Evaluation, Locations, Positions
 from leaklint.study.identifiers import redact
 
@@ -213,8 +214,6 @@ class _Summary:
         return self._verdicts[declaration]
 
     def _verdict(self, declaration: Declaration) -> Verdict:
-        from leaklint.study.certainty import clustering  # SciPy is not needed under every cell
-
         evaluation, units = self.evaluation, self.judgement.units
         steps = (
             FittedStep(

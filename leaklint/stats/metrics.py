@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -48,6 +48,7 @@ class Metric:
     function: Callable[..., Any]
     options: Mapping[str, Any] = field(default_factory=dict)
     sign: int = 1  # -1 for scikit-learn's "neg_" scorers
+    swapped: bool = False  # the user gave it the predictions first
 
     @classmethod
     def of(cls, function: Callable[..., Any], /, **options: Any) -> Metric:
@@ -95,7 +96,7 @@ class Metric:
     def score(self, truth: ArrayLike, predicted: ArrayLike) -> float:
         """Exactly the number that the user's call gives."""
         with warnings.catch_warnings(action="ignore"):
-            return self.sign * float(self.function(truth, predicted, **self.options))
+            return self.sign * float(self.function(*self._pair(truth, predicted), **self.options))
 
     def scores(self, truth: ArrayLike, predicted: ArrayLike, weights: ArrayLike) -> Array:
         """A score for each line of `weights`, which counts every row. NaN where undefined."""
@@ -103,7 +104,9 @@ class Metric:
 
     def losses(self, truth: ArrayLike, predicted: ArrayLike) -> Array | None:
         """The values, one for each row, whose mean is the score. None if it is no such mean."""
-        losses = row_losses(self._known_name, _flat(truth), _flat(predicted), self.options)
+        losses = row_losses(
+            self._known_name, *self._pair(_flat(truth), _flat(predicted)), self.options
+        )
         return None if losses is None else self.sign * losses
 
     def reweigher(self, truth: ArrayLike, predicted: ArrayLike) -> tuple[Reweigh, bool]:
@@ -111,7 +114,7 @@ class Metric:
         truth, predicted = _flat(truth), _flat(predicted)
         options = dict(self.options)
         own_weights = np.asarray(options.pop("sample_weight", 1), float)
-        fast = reweigher(self._known_name, truth, predicted, options)
+        fast = reweigher(self._known_name, *self._pair(truth, predicted), options)
 
         def reweigh(weights: Array) -> Array:
             scores = self.sign * fast(weights * own_weights) if fast else [*map(redrawn, weights)]
@@ -121,11 +124,14 @@ class Metric:
             rows = np.repeat(np.arange(len(truth)), counts.astype(int))
             drawn = {**options, "sample_weight": own_weights[rows]} if own_weights.ndim else options
             try:
-                return Metric(self.function, drawn, self.sign).score(truth[rows], predicted[rows])
+                return replace(self, options=drawn).score(truth[rows], predicted[rows])
             except ValueError:  # the draw has no rows, or lacks a class
                 return np.nan
 
         return reweigh, fast is not None
+
+    def _pair(self, truth: Any, predicted: Any) -> tuple[Any, Any]:
+        return (predicted, truth) if self.swapped else (truth, predicted)
 
     @property
     def _known_name(self) -> str:

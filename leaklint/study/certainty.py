@@ -30,6 +30,14 @@ def clustering(evaluation: Evaluation, units: Units) -> Clustering | None:
     return _known[evaluation][1]
 
 
+def is_quick(evaluation: Evaluation, units: Units) -> bool:
+    """False where resampling patients would call the user's metric hundreds of times."""
+    scored = evaluation.folds[0].scored if evaluation.folds else None
+    if not (scored and evaluation.metric and units.patient and units.patient.repeats):
+        return True
+    return evaluation.metric.reweigher(scored.truth, scored.predicted)[1]
+
+
 def _clustering(evaluation: Evaluation, patient: Grouping) -> Clustering:
     folds = _first_pass(evaluation.folds, len(evaluation.cohort))
     scored = [fold.scored for fold in folds if fold.scored is not None]

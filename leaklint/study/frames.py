@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
 
@@ -18,6 +17,8 @@ from leaklint.study.evaluation import Cohort, Fold
 def as_table(frame: Any) -> pd.DataFrame:
     """A pandas, polars or Arrow frame as a `Cohort` holds it. Numbers are not copied."""
     if not isinstance(frame, pd.DataFrame):
+        import narwhals as nw  # slow to import, and most notebooks never need it
+
         columns = nw.from_native(frame, eager_only=True).iter_columns()
         return pd.DataFrame({each.name: _series(each.to_numpy()) for each in columns}, copy=False)
     table = frame.copy(deep=False)

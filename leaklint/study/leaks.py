@@ -93,14 +93,14 @@ class Part:
     @cached_property
     def training_marks(self) -> Marks:
         fits = (model.fitted for model in self.models)
-        return NONE.union(*((fit.used or fit.features.columns).marks | fit.extra for fit in fits))
+        return NONE.union(*(fit.read.history | fit.extra for fit in fits))
 
     @cached_property
     def marks(self) -> Marks:
         """All that shaped the inputs on either side, or the predictions afterwards."""
         fits = (model.fitted for model in self.models)
-        unread = NONE.union(*(fit.features.marks for fit in fits)) - self.training_marks
-        tested = NONE.union(*(model.features.marks for model in self.models))
+        unread = NONE.union(*(fit.features.columns.history for fit in fits)) - self.training_marks
+        tested = NONE.union(*(model.features.columns.history for model in self.models))
         afterwards = frozenset(only(self.comparison.predicted.marks, Entered))
         ignored = lifted(unread) - lifted(self.training_marks)
         kept = (m for m in tested - unread if type(m) is not Entered or m.learned not in ignored)

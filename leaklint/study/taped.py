@@ -183,13 +183,14 @@ def _labels(pool: Pool, parts: Sequence[Part]) -> pd.Series | None:
 def _columns(pool: Pool, part: Part, found: Sequence[Learning]) -> dict[str, Any]:
     """Which of the cohort's columns are inputs, and which the label."""
     label = part.label_origins
-    tested = NONE.union(*(model.features.marks for model in part.models))
-    inputs = origins(part.training_marks)
+    tested = [model.features.columns for model in part.models]
+    inputs = NONE.union(*(model.fitted.read.origins for model in part.models))
     informed = {
         mark for each in found if each.uses_labels and each.held_out_seen for mark in each.marks
     }
-    explained = any(entry.learned in informed for entry in only(tested, Entered))
-    if explained or not label & origins(tested):
+    entries = (entry for columns in tested for entry in only(columns.history, Entered))
+    explained = any(entry.learned in informed for entry in entries)
+    if explained or not any(label & columns.origins for columns in tested):
         inputs -= label
     names = pool.names(label)
     given = part.comparison.truth.columns.labels

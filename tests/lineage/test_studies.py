@@ -304,3 +304,12 @@ sampler = optuna.samplers.RandomSampler(0)
 optuna.create_study(direction="maximize", sampler=sampler).optimize({objective}, n_trials=8)
 """
     assert judged(notebook, study) == {"test-reuse"}
+
+
+def test_a_metric_with_no_quick_form_is_still_judged_by_patient(notebook):
+    study = """
+a, b = train_test_split(visits, random_state=0)
+median_absolute_error(b.lab0, Ridge().fit(a[labs[1:]], a.lab0).predict(b[labs[1:]]))
+"""
+    assert judged(notebook, study) == {"group-overlap"}
+    assert notebook.report().evaluations[-1].clustering.row_weighted is not None

@@ -151,3 +151,10 @@ def test_a_dask_cluster_takes_the_work(notebook):
         [helper] = psutil.Process(dask_worker).children()
         assert "leaklint.measure.worker" in helper.cmdline()
     until(lambda: is_gone(helper.pid))
+
+
+def test_a_worker_gives_way_to_the_kernel_and_misses_its_interrupts(background):
+    worker = answer_of(background, os.getpid).result
+    assert os.getpriority(os.PRIO_PROCESS, worker) == 19
+    assert os.getsid(worker) == os.getsid(0)  # priorities count only within a session
+    assert os.getpgid(worker) != os.getpgid(0)

@@ -123,3 +123,12 @@ def test_other_scorers_are_not_understood():
 
 def test_a_loss_is_better_when_lower():
     assert not Metric.of(metrics.mean_squared_error).greater_is_better
+
+
+def test_a_metric_that_was_given_the_predictions_first_is_vectorised_too():
+    truth, predicted = BINARY
+    metric = Metric(metrics.precision_score, swapped=True)
+    reweigh, is_vectorised = metric.reweigher(truth, predicted)
+    assert is_vectorised
+    assert metric.score(truth, predicted) == metrics.recall_score(truth, predicted)
+    assert reweigh(np.ones((1, N))) == pytest.approx([metrics.recall_score(truth, predicted)])

@@ -23,7 +23,6 @@ from leaklint.lineage.marks import (
     entered,
     lifted,
     only,
-    origins,
 )
 from leaklint.lineage.mends import Stitch
 from leaklint.lineage.rows import Rows
@@ -81,7 +80,7 @@ def fit_of(
     """What a step that fits this estimator on these tables learns."""
     rows = general.joined_rows([features, *([labels] if labels else [])])
     used = anatomy.columns_read(estimator, features.columns)
-    reads = origins(used.marks | (labels.marks if labels else NONE))
+    reads = used.origins | (labels.columns.origins if labels else NONE)
     looked = (
         bool(scores.predictions_in(features))
         and labels is not None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -86,18 +87,7 @@ def _metric_of(call: Call, comparison: Comparison) -> Any:
 
     options = {k: deepcopy(v) for k, v in call.kwargs.items() if not k.startswith(_COMPARED)}
     swapped = comparison.truth is not call.value(*_slots(call)[0]) and call.name not in _SYMMETRIC
-    return Metric.of(Swapped(call.function) if swapped else call.function, **options)
-
-
-class Swapped:
-    """A metric that the user gave the predictions first."""
-
-    def __init__(self, function: Any) -> None:
-        self.function = function
-        self.__name__ = function.__name__
-
-    def __call__(self, truth: Any, predicted: Any, **options: Any) -> Any:
-        return self.function(predicted, truth, **options)
+    return replace(Metric.of(call.function, **options), swapped=swapped)
 
 
 def _report_curve(call: Call) -> None:
