@@ -17,7 +17,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 rng = np.random.default_rng(0)
 X, y = rng.normal(size=(3000, 200)), rng.integers(0, 2, 3000)
-forest = RandomForestClassifier(250, random_state=0)
+forest = RandomForestClassifier(400, random_state=0)
 """
 LEAKY = "cross_val_score(forest, SelectKBest(k=20).fit_transform(X, y), y).mean()"
 HONEST = "cross_val_score(make_pipeline(SelectKBest(k=20), forest), X, y).mean()"

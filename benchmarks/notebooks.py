@@ -12,7 +12,7 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 
-REPEATS = 2
+REPEATS = 3
 
 
 def cell_times(path: Path, first: str) -> list[float]:

@@ -13,7 +13,7 @@ import numpy as np
 
 from leaklint.lineage import actions, general, tables
 from leaklint.lineage.marks import NONE, Columns, lifted
-from leaklint.lineage.rows import Rows
+from leaklint.lineage.rows import Rows, repeats
 from leaklint.lineage.values import Step, Value
 
 if TYPE_CHECKING:
@@ -45,11 +45,17 @@ def recognise(tape: Tape, frame: Any) -> Value | None:
 
 
 def note_saved(tape: Tape, frame: Any) -> None:
-    """Keep a frame that is being saved, if its file would hide how it was prepared."""
+    """Keep a frame that is being saved, if its file would hide how it was prepared.
+
+    One that was assembled from arrays or from copies is a new data set, and is judged as one.
+    """
     value = tape.registry.get(frame)
     if not value or not value.rows or value.transposed or not _is_frame(frame):
         return
-    if value.shape == frame.shape and (lifted(value.marks) or value.rows.resamplings):
+    rows = value.rows
+    was_loaded = all(source in tape.frames for source in rows.of)
+    has_copies = rows.resamplings or any(map(repeats, rows.of.values()))
+    if value.shape == frame.shape and was_loaded and not has_copies and lifted(value.marks):
         tape.saved = [(tape.snapshots.of(frame), value), *tape.saved][:MOST_SAVED]
 
 

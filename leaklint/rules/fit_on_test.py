@@ -8,10 +8,8 @@ from leaklint.study.remedies import ReuseTrainingFit
 
 
 def check(case: Case) -> Iterator[Hit | Skipped]:
-    if skipped := fitting.unseen(case):
+    if skipped := fitting.unseen(case) or fitting.allowed(case):
         yield skipped
-    elif case.declaration.transductive:
-        yield Skipped("adapting to unlabelled test inputs was declared", "not applicable")
     else:
         for cause in fitting.causes(case, "test rows"):
             yield Hit(

@@ -63,6 +63,13 @@ def unseen(case: Case) -> Skipped | None:
     return None
 
 
+def allowed(case: Case) -> Skipped | None:
+    """Why a step that ignores labels may learn from held-out rows, if it may."""
+    if case.declaration.transductive:
+        return Skipped("adapting to unlabelled test inputs was declared", "not applicable")
+    return None
+
+
 def causes(case: Case, fault: Fault) -> Iterator[Cause]:
     """Steps are one cause if they share a line, or do the same thing in the same cell."""
     groups: list[tuple[set[object], list[Statistic]]] = []
