@@ -204,9 +204,19 @@ def _divides_by_root(call: Call, scores: list[Score]) -> bool:
 def _ranked(call: Call, scores: list[Score]) -> list[Score]:
     """Of the scores in a table of several metrics, those that are being ranked."""
     ranked, by = call.args[0], call.arg(1, "by")
+    by = by[0] if type(by) is list and by else by
     if tables.kind_of(ranked) == "pandas" and ranked.ndim == 2 and isinstance(by, str):
         ranked = ranked[by]
     if not tables.is_data(ranked) or tables.as_array(ranked).dtype.kind != "f":
         return scores
     numbers = set(tables.as_array(ranked).round(9).ravel().tolist())
-    return [score for score in scores if round(score.reported, 9) in numbers] or scores
+    by_metric: dict[str | None, list[Score]] = {}
+    for score in scores:
+        if round(score.reported, 9) in numbers:
+            by_metric.setdefault(score.metric.label if score.metric else None, []).append(score)
+    # Other metrics take some of the same values, above all 0 and 1.
+    return max(by_metric.values(), key=_variety, default=scores)
+
+
+def _variety(scores: list[Score]) -> tuple[int, int]:
+    return len({round(score.reported, 9) for score in scores}), len(scores)

@@ -34,7 +34,8 @@ def winners(scored: Sequence[Taped], choices: Iterable[Choice], looks: Looks) ->
     live = set(scored)
     for choice in choices:
         among = [taped for taped in evaluations_of(choice.scores) if taped in live]
-        for rivals in _rivalries(among):
+        # One pick is one cause, even where it cannot be told which metric it went by.
+        for rivals in {each[0].held_out: each for each in _rivalries(among)[::-1]}.values():
             if len(rivals) >= choice.fewest:
                 _crown(found, rivals, live, choice.place)
         if len(among) == 1 and _picks_a_split(choice, among[0]):

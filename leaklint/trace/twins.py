@@ -126,7 +126,17 @@ def is_local(filename: str) -> bool:
     own = str(Path(__file__).parents[1] / "_")[:-1]
     libraries = (sysconfig.get_path("stdlib"), sys.base_prefix + "/lib", own, "<frozen")
     installed = "site-packages" in filename or "dist-packages" in filename
-    return not (installed or filename.startswith(libraries))
+    return not (installed or filename.startswith(libraries) or _has_metadata(Path(filename)))
+
+
+def _has_metadata(file: Path) -> bool:
+    """Whether pip put its package there, as `--target` does outside `site-packages`."""
+    packages = (folder for folder in file.parents if str(folder.parent) in sys.path)
+    return any(
+        any(package.parent.glob(f"{package.name}-*.dist-info"))
+        for package in packages
+        if package.name.isidentifier()
+    )
 
 
 def _in_file(code: CodeType) -> list[Definition]:

@@ -313,3 +313,17 @@ median_absolute_error(b.lab0, Ridge().fit(a[labs[1:]], a.lab0).predict(b[labs[1:
 """
     assert judged(notebook, study) == {"group-overlap"}
     assert notebook.report().evaluations[-1].clustering.row_weighted is not None
+
+
+def test_one_pick_from_a_table_of_several_metrics_is_one_finding(notebook):
+    sweep = """
+rows = []
+for cut in np.arange(0.1, 0.9, 0.05):
+    precision = precision_score(b, risk > cut, zero_division=0)
+    recall = recall_score(b, risk > cut)
+    rows.append({"precision": precision, "recall": recall, "F1": f1_score(b, risk > cut)})
+pd.DataFrame(rows).sort_values("F1", ascending=False).iloc[0]
+"""
+    judged(notebook, SPLIT, sweep)
+    [finding] = notebook.report().findings
+    assert (finding.rule, "f1_score" in finding.locations[0].code) == ("test-reuse", True)
