@@ -2,6 +2,7 @@
 
 import gc
 import sys
+import tracemalloc
 
 import pytest
 
@@ -91,3 +92,22 @@ def test_reruns_leave_memory_flat(notebook):
     notebook.run("%config LeakLint.measure = False", DATA)
     start = blocks_after(20)
     assert blocks_after(40) - start < 40 * 25  # one run's record takes thousands
+
+
+def test_a_simulation_takes_memory_in_step_with_its_rounds(notebook):
+    simulation = """
+for seed in range({}):
+    X, y = make_blobs(1000, centers=2, cluster_std=9, random_state=seed)
+    model = GaussianNB().fit(X[:20], y[:20])
+    model.score(X[20:], y[20:])
+"""
+    imports = "from sklearn.datasets import make_blobs\nfrom sklearn.naive_bayes import GaussianNB"
+    notebook.run(imports, simulation.format(2))
+    peaks = []
+    for rounds in (20, 80):
+        tracemalloc.start()
+        notebook.run(simulation.format(rounds))
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        assert len(notebook.report().evaluations[-1].folds) == rounds
+    assert peaks[1] < 6 * peaks[0]

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import weakref
 from collections.abc import Hashable, Iterable, Sequence
-from functools import partial
-from typing import Any
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,18 @@ from leaklint.study.frames import as_table, respellings, stack
 
 DENSEST = 5 * 10**7  # cells of a sparse matrix that are spelled out to look for copies
 
+Homes = dict[Source, int]  # each with the cohort's row at which it starts
+
+
+class Stretch(NamedTuple):
+    """A source's position, or -1, for each row of the cohort from `start` on.
+
+    It ends with the last home that the source touches: a simulation has thousands of sources.
+    """
+
+    start: int
+    positions: Positions
+
 
 class Pool:
     """Each row has one *home* source, and the cohort is the homes stacked.
@@ -26,10 +38,10 @@ class Pool:
     Other sources, such as a separate `y` or the far side of a merge, add their columns beside it.
     """
 
-    def __init__(self, homes: Sequence[Source], beside: dict[Source, Positions]) -> None:
+    def __init__(self, homes: Homes, beside: dict[Source, Stretch]) -> None:
         self.homes = homes
         self.beside = beside
-        self.starts = np.cumsum([0, *(home.size for home in homes)])
+        self.size = sum(home.size for home in homes)
         self.incomplete = False  # some columns were past the memory budget
         self._names: dict[Source, list[str]] = {}
         self.cohort = self._cohort()
@@ -44,23 +56,25 @@ class Pool:
         return frozenset(names[column] for names, column in known if column < len(names))
 
     def _cohort(self) -> Cohort:
-        parts = [self._table(home, "x") for home in self.homes]
-        for home, part in zip(self.homes[1:], parts[1:], strict=True):
+        homes = list(self.homes)
+        parts = [self._table(home, "x") for home in homes]
+        for home, part in zip(homes[1:], parts[1:], strict=True):
             renames = respellings(part.columns, like=parts[0].columns)
             part.columns = [renames.get(name, name) for name in part.columns]
             self._names[home] = [renames.get(name, name) for name in self._names.get(home, ())]
-        table = parts[0] if len(parts) == 1 else stack(parts).table
-        extra: dict[str, pd.Series] = {}
-        for source, positions in self.beside.items():
-            for name, column in self._table(source, "y" if source.width == 1 else "z").items():
-                if name not in table:
-                    _fill(extra, str(name), column, positions)
-        if extra:
-            table = pd.concat([table, pd.DataFrame(extra)], axis=1)
-        first = _data(self.homes[0].snapshot)
-        pictures = len(self.homes) == 1 and getattr(first, "ndim", 0) > 2
-        files = np.repeat(np.arange(len(parts)), np.diff(self.starts)) if len(parts) > 1 else None
-        return Cohort(table, self._added(), first if pictures else None, files, os.getcwd())
+        stacked = Cohort(parts[0]) if len(parts) == 1 else stack(parts)
+        table = stacked.table
+        extra = self._placed(
+            (str(name), column, stretch)
+            for source, stretch in self.beside.items()
+            for name, column in self._table(source, "y" if source.width == 1 else "z").items()
+            if name not in stacked.table
+        )
+        if extra is not None:
+            table = pd.concat([table, extra], axis=1)
+        first = _data(homes[0].snapshot)
+        pictures = first if len(homes) == 1 and getattr(first, "ndim", 0) > 2 else None
+        return Cohort(table, self._placed(self._added()), pictures, stacked.files, os.getcwd())
 
     def _table(self, source: Source, prefix: str) -> pd.DataFrame:
         """A source's columns. Those of a bare array are named by `prefix` and their position."""
@@ -86,9 +100,8 @@ class Pool:
         self._names[source] = table.columns[table.shape[1] - frame.shape[1] :].tolist()
         return table
 
-    def _added(self) -> pd.DataFrame | None:
-        columns: dict[str, pd.Series] = {}
-        size = int(self.starts[-1])
+    def _added(self) -> Iterable[tuple[str, pd.Series, Stretch]]:
+        """The columns that the notebook gave to its sources after loading them."""
         for source in (*self.homes, *self.beside):
             for name, (positions, snapshot) in source.added.items():
                 if snapshot.data is None:
@@ -96,13 +109,20 @@ class Pool:
                 at = np.full(source.size + 1, -1)
                 at[positions] = np.arange(len(positions))
                 at[-1] = -1
-                within = self.beside.get(source)
-                if within is None:
-                    within = np.full(size, -1)
-                    start = self.starts[self.homes.index(source)]
-                    within[start : start + source.size] = np.arange(source.size)
-                _fill(columns, name, tables.as_frame(snapshot.data).iloc[:, 0], at[within])
-        return pd.DataFrame(columns) if columns else None
+                start, within = self.beside.get(source) or (self.homes[source], slice(-1))
+                yield name, tables.as_frame(snapshot.data).iloc[:, 0], Stretch(start, at[within])
+
+    def _placed(self, columns: Iterable[tuple[str, pd.Series, Stretch]]) -> pd.DataFrame | None:
+        """Columns on the cohort's rows. Those of one name, from several files, become one."""
+        pieces: dict[str, list[pd.Series]] = {}
+        for name, values, (start, positions) in columns:
+            piece = values.reset_index(drop=True)
+            if not np.array_equal(positions, np.arange(len(values))):
+                piece = piece.reindex(positions)
+            piece.index = pd.RangeIndex(start, start + len(piece))
+            pieces.setdefault(name, []).append(piece)
+        joined = {name: _joined(each) for name, each in pieces.items()}
+        return pd.DataFrame(joined, index=pd.RangeIndex(self.size)) if joined else None
 
 
 class Pools:
@@ -112,24 +132,10 @@ class Pools:
         self._pools: weakref.WeakValueDictionary[Hashable, Pool] = weakref.WeakValueDictionary()
 
     def of(self, every: Sequence[Rows]) -> Pool:
-        homes = _homes(every)
-        superseded = _superseded(every)
-        size = sum(home.size for home in homes)
-        beside: dict[Source, Positions] = {}
-        for rows in every:
-            others = [s for s in rows.of if s not in homes and s not in superseded]
-            if others:
-                at = _positions(homes, rows)
-                for source in others:
-                    known = (at >= 0) & (rows.of[source] >= 0)
-                    beside.setdefault(source, np.full(size, -1))[at[known]] = rows.of[source][known]
-        layout: list[Hashable] = []
-        for source, positions in beside.items():
-            in_step = source.size == size and bool(
-                ((positions == np.arange(size)) | (positions < 0)).all()
-            )
-            beside[source] = np.arange(size) if in_step else positions
-            layout.append((source, in_step or hash(positions.tobytes())))
+        having = _having(every)
+        homes = _homes(having)
+        beside = {s: _stretch(homes, s, rows) for s, rows in having.items() if s not in homes}
+        layout = ((s, start, hash(at.tobytes())) for s, (start, at) in beside.items())
         added = [(name, id(entry[1])) for s in (*homes, *beside) for name, entry in s.added.items()]
         key = (tuple(homes), frozenset(layout), tuple(added))
         if (pool := self._pools.get(key)) is None:
@@ -137,30 +143,47 @@ class Pools:
         return pool
 
 
-def _homes(every: Sequence[Rows]) -> list[Source]:
+def _having(every: Sequence[Rows]) -> dict[Source, list[Rows]]:
+    """The rows that each source is part of, unless a later source was built from it."""
+    having: dict[Source, list[Rows]] = {}
+    for rows in every:
+        for source in rows.of:
+            having.setdefault(source, []).append(rows)
+    superseded = {part for source in having for part in source.built_from}
+    return {source: rows for source, rows in having.items() if source not in superseded}
+
+
+def _homes(having: dict[Source, list[Rows]]) -> Homes:
     """The fewest sources that give each row a home, taking the best first."""
-    superseded = _superseded(every)
-    sources = list({s: None for rows in every for s in rows.of if s not in superseded})
-    homes: list[Source] = []
-    for source in (
-        sorted(sources, key=partial(_merit, every), reverse=True) if sources[1:] else sources
-    ):
-        having = (rows for rows in every if source in rows.of)
-        if any(((_positions(homes, rows) < 0) & (rows.of[source] >= 0)).any() for rows in having):
-            homes.append(source)
-    return sorted(homes, key=sources.index)
+    ranked = list(having)
+    if len(ranked) > 1:
+        ranked.sort(key=lambda source: _merit(source, having[source]), reverse=True)
+    chosen: Homes = {}
+    for source in ranked:
+        if any(((_positions(chosen, r) < 0) & (r.of[source] >= 0)).any() for r in having[source]):
+            chosen[source] = 0
+    homes = [source for source in having if source in chosen]
+    return dict(zip(homes, accumulate((home.size for home in homes), initial=0), strict=False))
 
 
-def _superseded(every: Sequence[Rows]) -> set[Source]:
-    return {part for rows in every for source in rows.of for part in source.built_from}
+def _stretch(homes: Homes, source: Source, having: Sequence[Rows]) -> Stretch:
+    touched = {home for rows in having for home in rows.of if home in homes}
+    start = min((homes[home] for home in touched), default=0)
+    size = max((homes[home] + home.size for home in touched), default=0) - start
+    positions = np.full(size, -1)
+    for rows in having:
+        at, within = _positions(homes, rows), rows.of[source]
+        known = (at >= 0) & (within >= 0)
+        positions[at[known] - start] = within[known]
+    in_step = source.size == size and ((positions == np.arange(size)) | (positions < 0)).all()
+    return Stretch(start, np.arange(size) if in_step else positions)
 
 
-def _merit(every: Sequence[Rows], source: Source) -> tuple[bool, float, bool, bool, int]:
+def _merit(source: Source, having: Sequence[Rows]) -> tuple[bool, float, bool, bool, int]:
     """First how well a source tells rows apart, and then how much it says about them.
 
     Labels that were made anew for resampled rows tell the copies apart, which is no merit.
     """
-    having = [rows for rows in every if source in rows.of]
     hides_copies = source.width == 1 and any(rows.resamplings for rows in having)
     repeated = max(_repeated(rows.of[source]) for rows in having)
     is_frame = source.labels is not None and source.width > 1
@@ -172,14 +195,14 @@ def _repeated(positions: Positions) -> float:
     return round(1 - np.count_nonzero(np.bincount(known)) / max(len(known), 1), 6)
 
 
-def _positions(homes: Sequence[Source], rows: Rows) -> Positions:
-    if len(homes) == 1 and homes[0] in rows.of:
-        return rows.of[homes[0]]
-    found, start = np.full(rows.size, -1), 0
-    for home in homes:
-        if (within := rows.of.get(home)) is not None:
-            found = np.where((found < 0) & (within >= 0), within + start, found)
-        start += home.size
+def _positions(homes: Homes, rows: Rows) -> Positions:
+    own = sorted((source for source in rows.of if source in homes), key=homes.__getitem__)
+    if own and len(homes) == 1:
+        return rows.of[own[0]]
+    found = np.full(rows.size, -1)
+    for home in own:
+        within = rows.of[home]
+        found = np.where((found < 0) & (within >= 0), within + homes[home], found)
     return found
 
 
@@ -188,17 +211,13 @@ def _data(snapshot: Snapshot) -> Any:
     return snapshot.data if snapshot.data is not None else snapshot.original and snapshot.original()
 
 
-def _fill(
-    columns: dict[str, pd.Series], name: str, values: pd.Series, positions: Positions
-) -> None:
-    """Add a column, or fill the gaps of the one that another file gave under that name."""
-    if len(values) == len(positions) and np.array_equal(positions, np.arange(len(values))):
-        placed = values.reset_index(drop=True)
-    else:
-        placed = values.reset_index(drop=True).reindex(positions).reset_index(drop=True)
-    columns[name] = (
-        columns[name].where(columns[name].notna(), placed) if name in columns else placed
-    )
+def _joined(pieces: Sequence[pd.Series]) -> pd.Series:
+    """Each row's first known value."""
+    if len(pieces) == 1:
+        return pieces[0]
+    known = [kept for piece in pieces if len(kept := piece.dropna())]
+    joined = pd.concat(known or pieces[:1])
+    return joined[~joined.index.duplicated()]
 
 
 def fingerprint(source: Source) -> int:
