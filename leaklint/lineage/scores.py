@@ -155,7 +155,9 @@ def note_use(call: Call) -> None:
         call.tape.events.append(StandardError(call.place, scores))
     elif len(scores) > 1 and (call.name in _PICKS or call.name in _EXTREMES):
         certain = call.name in _PICKS or "key" in call.kwargs or _are_pairs(call.args[0])
-        call.tape.events.append(Choice(call.place, _ranked(call, scores), 2 if certain else MANY))
+        ranked = _ranked(call, scores)
+        if certain or not _is_the_worst(call.result, ranked):
+            call.tape.events.append(Choice(call.place, ranked, 2 if certain else MANY))
 
 
 def note_ranking(call: Call) -> None:
@@ -183,6 +185,13 @@ def _takes_one(call: Call) -> bool:
     return (call.name == "head" and key == 1) or (
         call.kind == "getitem" and type(key) is int and key in (0, -1)
     )
+
+
+def _is_the_worst(result: Any, scores: list[Score]) -> bool:
+    """The worst score, as for the end of an axis, flatters nothing."""
+    values, metric = [score.reported for score in scores], scores[0].metric
+    worst = min if metric is None or metric.greater_is_better else max
+    return isinstance(result, float) and result == worst(values)
 
 
 def _are_pairs(items: Any) -> bool:
