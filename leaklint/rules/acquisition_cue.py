@@ -40,7 +40,8 @@ def check(case: Case) -> Iterator[Hit | Skipped]:
                 evaluation.score_at,
                 {"columns": ", ".join(sorted(names)), "kind": kind},
                 DropInputs(frozenset(names)),
-                subject=kind,
+                subject=f"{kind} {listed(names)}",
+                in_data=True,
                 floor="warning" if severity == "error" else "note",
             )
     data = labelled(evaluation)
@@ -71,6 +72,8 @@ def check(case: Case) -> Iterator[Hit | Skipped]:
             {"columns": ", ".join(cues), "present_in_class": inside, "present_elsewhere": outside},
             DropInputs(frozenset(cues)),
             basis="suspected",
+            subject=listed(cues),
+            in_data=True,
         )
 
 

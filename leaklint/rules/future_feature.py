@@ -70,6 +70,7 @@ def _declared(case: Case, feature: str, when: str | float) -> Iterator[Hit | Ski
             DropInputs(columns=frozenset([column])),
             np.flatnonzero(late),
             subject=column,
+            in_data=True,
             floor="warning",
         )
 

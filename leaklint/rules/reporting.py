@@ -80,7 +80,8 @@ class Entry:
 
 def cause_of(rule: str, hit: Hit) -> Cause:
     """What makes hits in different evaluations one finding."""
-    return rule, _line(hit.locations[0]) if hit.locations else None, hit.subject
+    has_line = hit.locations and not hit.in_data
+    return rule, _line(hit.locations[0]) if has_line else None, hit.subject
 
 
 def findings_of(

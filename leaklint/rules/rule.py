@@ -31,6 +31,7 @@ class Hit:
     rows: Positions | None = None  # the offending rows of the cohort
     basis: Basis = "observed"
     subject: str = ""  # tells apart causes on one line, such as two columns
+    in_data: bool = False  # the cause is `subject` alone, on whichever lines it shows
     floor: Severity = "note"  # the least that a measured size can lower the severity to
 
 

@@ -31,6 +31,8 @@ def check(case: Case) -> Iterator[Hit | Skipped]:
             evaluation.score_at,
             {"columns": ", ".join(sorted(proven))},
             DropInputs(proven),
+            subject=f"label from {listed(proven)}",
+            in_data=True,
             floor="warning",
         )
     elif not (data := labelled(evaluation)):
@@ -47,6 +49,8 @@ def check(case: Case) -> Iterator[Hit | Skipped]:
             {"columns": ", ".join(suspects)},
             DropInputs(frozenset(suspects)),
             basis="suspected",
+            subject=listed(suspects),
+            in_data=True,
         )
 
 
