@@ -112,4 +112,5 @@ def _cause(error: BaseException) -> str:
     if isinstance(error, InputError):
         return f"InputError ({error})"
     name = error.name if isinstance(error, ImportError | NameError) else None
-    return type(error).__name__ + (f" ({name})" if name else "")
+    kind = next(each.__name__ for each in type(error).__mro__ if not each.__name__.startswith("_"))
+    return kind + (f" ({name})" if name else "")
