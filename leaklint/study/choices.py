@@ -46,10 +46,16 @@ def winners(scored: Sequence[Taped], choices: Iterable[Choice], looks: Looks) ->
     for rows, seen in looks.items():
         if rows not in chosen and len(seen) >= SWEEP:
             every = [*seen.values(), *(taped for taped in scored if taped.held_out == rows)]
-            rivals = _rivalries(every, alike=True)[0]
+            settings = (taped for taped in every if not _cross_validates_a_search(taped))
+            rivals = next(iter(_rivalries(settings, alike=True)), [])
             if len(rivals) >= SWEEP and live.intersection(rivals):
                 _crown(found, rivals, live, None)
     return found
+
+
+def _cross_validates_a_search(taped: Taped) -> bool:
+    """Repeating that on other folds tries no new setting."""
+    return taped.base.kind == "search" or (len(taped.sides) > 1 and taped.is_nested_search)
 
 
 def _rivalries(among: Iterable[Taped], alike: bool = False) -> list[list[Taped]]:
