@@ -159,7 +159,7 @@ class Notebook(Tab):
         for index in indices:
             self.evaluate("panel.content.deselectAll(); panel.content.activeCellIndex = it", index)
             self.command("notebook:run-cell")
-            outputs = self.cells()[index]["outputs"]
+            outputs = self.cells()[index].get("outputs", ())
             errors = [output for output in outputs if output["output_type"] == "error"]
             assert not errors, "\n".join(errors[0]["traceback"])
 
