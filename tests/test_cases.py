@@ -2,11 +2,13 @@
 
 `# %%` starts a cell, and `# %% rerun` edits the one before. `# expect: RULE` marks a line that a
 finding must point at, and `# allow: RULE` a rule that may fire too; any other finding is a false
-alarm. `# %% check` works out the right sizes and evidence by hand.
+alarm. `# %% check` works out the right sizes and evidence by hand. The header may have
+`# needs: LIBRARY` and `# python: 3.N`.
 """
 
 import json
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -21,6 +23,9 @@ def test_case(path, bare):
     header, *parts = re.split(r"(?m)^# %%(.*)\n", path.read_text())
     for library in re.findall(r"# needs: (\S+)", header):
         pytest.importorskip(library)
+    for minor in re.findall(r"# python: 3\.(\d+)", header):
+        if sys.version_info < (3, int(minor)):
+            pytest.skip(f"its syntax needs Python 3.{minor}")
     if LOAD not in "".join(parts):
         parts = ["", LOAD, *parts]
     expected, check, cell = [], "", 0

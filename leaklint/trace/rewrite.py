@@ -155,7 +155,7 @@ class Rewriter(ast.NodeVisitor):
         self.depth -= 1
         own = {name for each in node.generators for name in syntax.mentions(each.target)}
         self.seen[start:] = [name for name in self.seen[start:] if name not in own]
-        number, reader = self._loop("comprehension", body, start)
+        number, reader = self._loop("comprehension", body, start, "flat" * _flattens(node))
         traced.generators[0].iter = hook("head", first.iter, number, iterable, reader)
         return hook("join", node, number, traced, over(hook("rest", first.iter, number)))
 
@@ -352,9 +352,9 @@ class Rewriter(ast.NodeVisitor):
         self.depth -= 1
         return bodies
 
-    def _loop(self, kind: Kind, node: Located, start: int) -> tuple[int, ast.expr]:
+    def _loop(self, kind: Kind, node: Located, start: int, name: str = "") -> tuple[int, ast.expr]:
         """The number of a loop's site, and the function that shows its variables."""
-        site = self._site(kind, "", node)
+        site = self._site(kind, name, node)
         self.seen[start:] = [name for name in self._names(start) if name != ITERABLE]
         site.names = self._names(start)
         site.writes = syntax.writes(node) if kind == "loop" else ()
@@ -388,6 +388,14 @@ def _stores_by_key(several: ast.Tuple) -> bool:
     kinds = set(map(type, several.elts))
     calls = any(isinstance(part, ast.Call) for part in ast.walk(several))
     return ast.Subscript in kinds and ast.Starred not in kinds and not calls
+
+
+def _flattens(node: ast.ListComp | ast.DictComp) -> bool:
+    """Whether what a turn computes is taken apart: by a second `for`, by `*` or by `**`."""
+    unpacks = (
+        isinstance(node.elt, ast.Starred) if isinstance(node, ast.ListComp) else not node.value
+    )
+    return unpacks or len(node.generators) > 1
 
 
 def _are_names(targets: list[ast.expr]) -> bool:

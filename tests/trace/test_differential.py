@@ -1,6 +1,7 @@
 """A program shows the same with the extension as without it."""
 
 import os
+import sys
 
 import pytest
 from hypothesis import HealthCheck, Phase, given, settings
@@ -74,3 +75,47 @@ CORNERS = {
 @pytest.mark.parametrize("name", CORNERS)
 def test_corners(notebook, name):
     assert_same(notebook, [CORNERS[name]])
+
+
+NEWER_SYNTAX = {
+    "type parameters": (
+        (3, 12),
+        "type Pair[T] = tuple[T, see(a)]\ndef g[T](x: T) -> T: return x + b.sum()\n"
+        "print(g(a), Pair.__value__)",
+    ),
+    "template strings": (
+        (3, 14),
+        "for part in t'{see(a) + 1!r:>{a + 4}} and {b.sum()=}': print(part)",
+    ),
+    "deferred annotations": (
+        (3, 14),
+        "def g(x: see(a + 1)) -> Missing:\n def h(y: see(x)): pass\n return h\n"
+        "for i in range(40):\n n: see(i) = a + i\nprint(g(a).__annotations__)",
+    ),
+    "except without brackets": (
+        (3, 14),
+        "try: b.nothing\nexcept KeyError, AttributeError: see(a)",
+    ),
+    "unpacking in comprehensions": (
+        (3, 15),
+        "print([*range(see(i % 3)) for i in range(90)], {**{i % 7: a + i} for i in range(90)})\n"
+        "print({*[a, i] for i in range(4)})\np, q = (*[see(a), i] for i in [2])\n"
+        "[*a for i in range(2)]",
+    ),
+    "lazy imports": (
+        (3, 15),
+        "lazy import no_such_module\nlazy from math import floor\n"
+        "def g(): return floor(a + b.sum()) if a else no_such_module\n"
+        "for i in range(40): i or see(g()) if a else no_such_module.x\n"
+        "print(type(globals()['no_such_module']))\nno_such_module.x",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", NEWER_SYNTAX)
+def test_newer_syntax(notebook, name):
+    version, source = NEWER_SYNTAX[name]
+    if sys.version_info < version:
+        pytest.skip("this Python does not have that syntax")
+    compile(source, name, "exec")
+    assert_same(notebook, [source])
