@@ -96,7 +96,8 @@ def find_copies(columns: Sequence[Column], owners: Array | None = None) -> Array
     modelled = np.minimum(expected / 2, 1) * distinct / len(firsts)
     strata = len(_STRATA) - np.searchsorted(_STRATA[::-1], expected) - 1
     implied = _near_misses(coded, strata)
-    if not is_unrepeatable and len(free := _free_columns(coded, repeated.sum())) < len(coded):
+    free = coded if is_unrepeatable else _free_columns(coded, int(repeated.sum()))
+    if len(free) < len(coded):
         # Enough columns tell any rows apart. That shows dependence only where chance says that they
         # cannot, and each column that was left out gave luck another try.
         reduced = _near_misses(free, strata)
