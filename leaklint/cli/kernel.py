@@ -59,6 +59,7 @@ class Kernel:
         # As a front end does. Without an id, two cells of the same code count as one, run again.
         self._client.kc.session.metadata = {"cellId": cell.id}
         self._client.on_cell_error = lambda execute_reply, **_: replies.append(execute_reply)
+        watch = asyncio.create_task(self._notice_replies())
         try:
             await self._client.async_execute_cell(cell, index)
         except CellTimeoutError:
@@ -66,7 +67,18 @@ class Kernel:
         except DeadKernelError:
             task = asyncio.current_task()  # nbclient takes Ctrl-C for a dead kernel
             raise (asyncio.CancelledError if task and task.cancelling() else Died) from None
+        finally:
+            watch.cancel()
         return not replies
+
+    async def _notice_replies(self) -> None:
+        """nbclient answers an Output widget on the socket on which it waits for the cell's reply.
+
+        Sending can use up the socket's one wake-up. Reading its events brings that back.
+        """
+        while True:
+            await asyncio.sleep(0.2)
+            _ = self._client.kc.shell_channel.socket.events
 
     async def ask(self, function: str, *arguments: object, limit: float | None) -> dict[str, Any]:
         """Call a function of `probe`, and wait at most `limit` seconds for its answer."""

@@ -2,10 +2,12 @@
 
 import json
 import sys
+import time
 
 import nbformat
 import pytest
 from command import DATA, LEAKY, PATIENT, SCORE, SPLIT, leaklint, rules, write
+from nbclient import NotebookClient
 
 QUOTES_DATA = "x = 1\ndf[df.patient_id[20]]"
 BREAKS_LEAKLINT = """import leaklint
@@ -111,3 +113,15 @@ def test_a_missing_kernel_is_refused_only_if_it_was_asked_for(tmp_path):
     saved = leaklint(tmp_path, "check", "a.ipynb")
     assert saved.code == 0
     assert "its kernel 'conda-x' is not installed, so python3 ran it" in saved.err
+
+
+def test_a_reply_that_overtakes_an_output_widget_is_not_lost(tmp_path, monkeypatch):
+    process = NotebookClient.process_message
+
+    def slowly(*arguments):
+        time.sleep(0.1)
+        return process(*arguments)
+
+    monkeypatch.setattr(NotebookClient, "process_message", slowly)
+    write(tmp_path / "a.ipynb", ["import ipywidgets", *["with ipywidgets.Output(): print(1)"] * 3])
+    assert leaklint(tmp_path, "check", "a.ipynb").err == ""  # a lost one is awaited for ever
