@@ -159,7 +159,7 @@ class Watch:
         """The statistics that had a say in what the loop did."""
         given = self.step.inputs if self.unseen else values_in(self.step.args[0])
         read = statistics_in(value for value in given if value.rows is None)
-        is_untold = self.unseen or self.place.site.name == "flat"  # which item came from which
+        is_untold = self.unseen or self.place.site.flattens  # its items do not show their origin
         marks = self.conditions | read | (self.made if is_untold else NONE)
         return frozenset(only(self._own(marks), Learned))
 

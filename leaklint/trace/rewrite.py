@@ -155,7 +155,7 @@ class Rewriter(ast.NodeVisitor):
         self.depth -= 1
         own = {name for each in node.generators for name in syntax.mentions(each.target)}
         self.seen[start:] = [name for name in self.seen[start:] if name not in own]
-        number, reader = self._loop("comprehension", body, start, "flat" * _flattens(node))
+        number, reader = self._loop("comprehension", body, start, flattens=_flattens(node))
         traced.generators[0].iter = hook("head", first.iter, number, iterable, reader)
         return hook("join", node, number, traced, over(hook("rest", first.iter, number)))
 
@@ -352,9 +352,12 @@ class Rewriter(ast.NodeVisitor):
         self.depth -= 1
         return bodies
 
-    def _loop(self, kind: Kind, node: Located, start: int, name: str = "") -> tuple[int, ast.expr]:
+    def _loop(
+        self, kind: Kind, node: Located, start: int, flattens: bool = False
+    ) -> tuple[int, ast.expr]:
         """The number of a loop's site, and the function that shows its variables."""
-        site = self._site(kind, name, node)
+        site = self._site(kind, "", node)
+        site.flattens = flattens
         self.seen[start:] = [name for name in self._names(start) if name != ITERABLE]
         site.names = self._names(start)
         site.writes = syntax.writes(node) if kind == "loop" else ()

@@ -30,7 +30,8 @@ class Site:
     """An operation in the code. Its operands are listed in the order that Python evaluates them."""
 
     __slots__ = (
-        "keywords", "kind", "line", "name", "names", "operator", "script", "text", "writes",
+        "flattens", "keywords", "kind", "line", "name", "names", "operator", "script", "text",
+        "writes",
     )  # fmt: skip
 
     def __init__(self, kind: Kind, name: str, script: Script, line: int) -> None:
@@ -42,6 +43,7 @@ class Site:
         self.names: tuple[str, ...] = ()  # the variables that it mentions, or binds
         self.operator = ""  # of an augmented assignment
         self.writes: tuple[str, ...] = ()  # the variables that a loop may assign or change
+        self.flattens = False  # a comprehension that takes apart what each turn computes
         self.text: Callable[[], str] = str  # the code of a loop, which iterates over `ITERABLE`
 
 
