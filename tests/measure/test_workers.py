@@ -1,5 +1,6 @@
 """Workers and the thread that feeds them: limits, failures, and leaving no trace."""
 
+import ctypes
 import os
 import socket
 import subprocess
@@ -109,6 +110,52 @@ def test_a_worker_reads_but_neither_writes_nor_connects(background, tmp_path):
         with pytest.raises(BlockingIOError):
             server.accept()
     assert answer_of(background, file.read_text).result == "as it was"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux confines a process")
+def test_compiled_code_cannot_write_either(background, tmp_path):
+    if ctypes.CDLL(None).syscall(444, None, 0, 1) < 3:
+        pytest.skip("this kernel has no Landlock")
+    file, new = tmp_path / "kept.txt", tmp_path / "new.txt"
+    file.write_text("as it was")
+
+    def attempts():
+        libc = ctypes.CDLL(None)
+        return [
+            libc.open(bytes(file), os.O_WRONLY | os.O_TRUNC),
+            libc.truncate(bytes(file), ctypes.c_long(0)),
+            libc.rename(bytes(file), bytes(new)),
+            libc.unlink(bytes(file)),
+            libc.creat(bytes(new), 0o600),
+            libc.mkdir(bytes(new), 0o700),
+        ]
+
+    assert answer_of(background, attempts).result == [-1] * 6
+    assert list(tmp_path.iterdir()) == [file]
+    assert file.read_text() == "as it was"
+
+
+UNCONFINED = """
+import types, polars
+from leaklint.measure import guard, landlock
+frame = polars.DataFrame({"a": [1]})
+landlock.confine = lambda: False
+guard.forbid_side_effects()
+exec("print(frame.height)")
+def save(): frame.write_parquet("saved")
+for run in (lambda: exec("frame.write_csv('saved')"), lambda: types.FunctionType(save.__code__, globals())()):
+    try:
+        run()
+    except PermissionError:
+        print("refused")
+"""  # noqa: E501
+
+
+def test_where_the_system_cannot_confine_it_compiled_writers_are_refused_by_name(tmp_path):
+    pytest.importorskip("polars")
+    printed = subprocess.check_output([sys.executable, "-c", UNCONFINED], cwd=tmp_path, text=True)
+    assert printed.split() == ["1", "refused", "refused"]
+    assert not list(tmp_path.iterdir())
 
 
 KERNEL = """
