@@ -23,6 +23,7 @@ class Split:
     test: Rows
     inferred: bool = False
     statistics: tuple[Learned, ...] = ()  # that inspection suggests were fitted on both sides
+    in_both: int = 0  # held-out items of a data set that the training one has too
 
 
 @dataclass(eq=False)

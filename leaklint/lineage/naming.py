@@ -10,6 +10,7 @@ from leaklint.lineage import tables
 from leaklint.lineage.events import Event, Split
 
 if TYPE_CHECKING:
+    from leaklint.lineage.rows import Rows
     from leaklint.lineage.tape import Tape
     from leaklint.trace.sites import Script
 
@@ -41,7 +42,8 @@ def named_splits(tape: Tape) -> list[Event]:
     bound, tape.bound = tape.bound, {}
     if not any("tr" in name.lower() or is_held_out(name) for name in bound):
         return []
-    names = [name for name, thing in tape.namespace.items() if tables.is_data(thing)]
+    scope = tape.namespace
+    names = [n for n, thing in scope.items() if tables.is_data(thing) or tape.portions.get(thing)]
     splits: list[Split] = []
     cell = next(iter(bound.values())).sites[-1].script
     known = [event for event in tape.events if isinstance(event, Split)]
@@ -52,17 +54,28 @@ def named_splits(tape: Tape) -> list[Event]:
         other = partner(name, names)
         if other is None or (name not in bound and other not in bound):
             continue
-        things = tape.namespace[other], tape.namespace[name]
-        if any(tables.is_vector(thing) for thing in things):
+        things = scope[other], scope[name]
+        if any(tables.is_data(thing) and tables.is_vector(thing) for thing in things):
             continue
         tape.place = place = bound.get(name) or bound[other]
-        train, test = ((tape.value_of(thing) or tape.adopt(thing)).rows for thing in things)
+        values = (tape.portions.get(t) or tape.value_of(t) or tape.adopt(t) for t in things)
+        train, test = (value.rows for value in values)
         if not (train and test and train.size and test.size):
             continue
-        if not any(rows.same(test) for rows in (train, *(s.test for s in (*known, *splits)))):
-            splits.append(Split(place, train, test))
+        # A table may yet lose its held-out rows before it is fitted, and that fit will be seen.
+        is_final = all(map(tape.portions.get, things)) and not _is_spent(train, test, known, cell)
+        in_both = int(test.among(train).sum()) if is_final else 0
+        earlier = [split.test for split in (*known, *splits)] + ([] if in_both else [train])
+        if not any(rows.same(test) for rows in earlier):
+            splits.append(Split(place, train, test, in_both=in_both))
     tape.splits = [*known, *splits][-20:]
     return list(splits)
+
+
+def _is_spent(train: Rows, test: Rows, known: list[Split], cell: Script) -> bool:
+    """Whether the training side was divided further, or is left over from another cell's split."""
+    others = (split for split in known if split.place.sites[-1].script is not cell)
+    return train in test.history() or any(split.train.same(train) for split in others)
 
 
 def _is_replaced(run: Script, by: Script) -> bool:

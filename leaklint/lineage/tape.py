@@ -58,6 +58,7 @@ class Tape:
         self.events: list[Event] = []
         self.bound: dict[str, Place] = {}  # where this cell's tables were given their names
         self.splits: list[Split] = []  # the latest few, so that a name does not report one again
+        self.portions = Registry()  # data sets that are some items of another
         self.frames: weakref.WeakSet[Source] = weakref.WeakSet()
         self.saved: list[tuple[Snapshot, Value]] = []  # the latest few that were written to a file
         self.loops: list[loops.Watch] = []
@@ -211,6 +212,8 @@ class Tape:
                 self._unpacked.pop(name, None)
                 if tables.is_data(thing):
                     self._name_table(name, thing, site)
+                elif self.portions.get(thing):
+                    self.bound[name] = Place(site)
         elif site.name == "unpack":
             self._unpack(site, value)
         self.registry.end_statement()

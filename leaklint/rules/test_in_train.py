@@ -8,9 +8,19 @@ from leaklint.study.remedies import Refit
 
 
 def check(case: Case) -> Iterator[Hit | Skipped]:
-    if skipped := fitting.unseen(case):
-        yield skipped
     evaluation = case.evaluation
+    if evaluation.in_both:
+        held_out = max(evaluation.in_both, len(evaluation.folds[0].test))
+        yield Hit(
+            "error",
+            f"{evaluation.in_both:,} of {held_out:,} held-out items are in the training set too",
+            "give the two sets indices with none in common",
+            evaluation.split_at,
+            {"test_rows_affected": evaluation.in_both},
+            "the training of a PyTorch model is not followed",
+        )
+    elif skipped := fitting.unseen(case):
+        yield skipped
     for model in evaluation.statistics or ():
         if model.role == "model" and model.held_out_rows_seen:
             seen = model.held_out_rows_seen
@@ -32,7 +42,7 @@ RULE = Rule(
     summary="The model was fitted on rows that a split held out, then scored on them.",
     what=(
         "Rows that a split set aside, or that the code calls test rows, were among those given "
-        "to the model's fit."
+        "to the model's fit, or to the PyTorch data set that it trains on."
     ),
     why=(
         "The score is then in part a training score. A flexible model can recall these rows "

@@ -160,6 +160,7 @@ class Evaluation:
     # does not count. None if no model was seen.
     inputs: frozenset[str] | None = None
     statistics: tuple[Statistic, ...] | None = None  # None if the code was not seen running
+    in_both: int = 0  # held-out items that the training side of a data set's split has too
     trail_is_whole: bool = True  # False if the rows could not be followed back to their loading
     windows: tuple[Window, ...] = ()
     inner_splits: tuple[InnerSplit, ...] = ()

@@ -90,6 +90,7 @@ def from_splits(splits: Sequence[Split], pools: Pools) -> Taped:
             for m in first.statistics
         )
         or None,
+        in_both=first.in_both,
         resamplings=_resamplings(pool, shared, sides),
     )
     return Taped(evaluation, pool, first.place, sides, gaps=_gaps(pool, first.place, sides))

@@ -131,11 +131,11 @@ def _note_portion(call: Call, dataset: Any, indices: Any, held_out: bool) -> Non
     """Portions with no item in common are a split, if one is held out or none is left over."""
     held_out |= any(map(naming.is_held_out, call.place.site.names))
     if (whole := _rows_of(call, dataset)) is None:
-        if held_out:
-            call.tape.gap(call.place, _UNSEEN)
+        call.tape.gap(call.place, _UNSEEN)
         return
     positions = _positions(indices, whole.size)
     new = Portion(whole.take(positions, call.place), positions, whole.size, held_out)
+    call.tape.portions.add(call.result, Value(call.step, new.rows))
     earlier = _memory(call).portions
     earlier[:] = [*(old for old in earlier[-_MOST_PORTIONS:] if old.is_apart_from(new)), new]
     covers = sum(portion.rows.size for portion in earlier) == whole.size
@@ -167,6 +167,8 @@ def _cell(place: Place) -> str:
 def _rows_of(call: Call, dataset: Any) -> Rows | None:
     rows: Rows | None
     if _is_a(dataset, "Subset"):
+        if known := call.tape.portions.get(dataset):
+            return known.rows
         whole = _rows_of(call, dataset.dataset)
         return whole and whole.take(_positions(dataset.indices, whole.size), call.place)
     if _is_a(dataset, "ConcatDataset"):
