@@ -101,7 +101,7 @@ def _mend(draft: Draft, rule: str, case: Affected) -> None:
             splits.split_forward(draft, taped, remedy, units)
         case _ if not taped.parts:
             raise Unsure("no model has been scored on this split yet")
-        case remedies.RegroupInside() as remedy:
+        case remedies.SplitInside(remedies.Regroup() as remedy):
             splits.regroup_inside(draft, taped, remedy, units)
         case remedies.Refit() if rule == "test-in-train":
             refits.fit_on_training_rows(draft, taped)

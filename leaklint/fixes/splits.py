@@ -21,7 +21,7 @@ from leaklint.study.evaluation import Positions
 from leaklint.study.keys import Grouping
 from leaklint.study.leaks import Part
 from leaklint.study.locations import parting
-from leaklint.study.remedies import Regroup, RegroupInside, SplitForward
+from leaklint.study.remedies import Regroup, SplitForward
 from leaklint.study.taped import Taped
 from leaklint.study.units import Units
 
@@ -69,7 +69,7 @@ def regroup(draft: Draft, taped: Taped, remedy: Regroup, units: Units) -> None:
     return draft.set_keyword(statement, split.call, "groups", groups)
 
 
-def regroup_inside(draft: Draft, taped: Taped, remedy: RegroupInside, units: Units) -> None:
+def regroup_inside(draft: Draft, taped: Taped, remedy: Regroup, units: Units) -> None:
     """Give a search folds of whole patients."""
     fitted = taped.parts[0].models[0].fitted
     statement, call = draft.history.call(fitted.learned.place, "fit", *CROSS_VALIDATIONS)

@@ -172,6 +172,9 @@ def _passed_on(call: Call, value: Value, width: int, labels: Any) -> Columns:
     if narrowed and call.name != "operator" and call.name not in REDUCERS:
         read = [label for label in mentioned(call) if label in value.columns.positions]
         return Columns((), labels, value.columns.named(read) if read else vague(value.marks))
+    if call.name == "apply" and width == 1 and value is call.value(0):
+        read = [label for label in mentioned(call) if label in value.columns.positions]
+        return columns.plus(value.columns.named(read))
     return columns
 
 
@@ -292,17 +295,15 @@ def learn(call: Call) -> None:
         carry(call, carried(call) | new)
 
 
-def learn_and_apply(
-    call: Call, groups: Positions | None = None, keys: frozenset[Origin] = NONE
-) -> None:
-    """Record a table that was rescaled by statistics of its own columns."""
-    first = call.tables[0]
-    if (value := line_up(call, by_position=True)) is None:
+def learn_and_apply(call: Call, part: int | None = None) -> None:
+    """Record a table that was rescaled by statistics of its own columns. It may be in a tuple."""
+    result, path = (call.result, ()) if part is None else (call.result[part], (part,))
+    if (value := line_up(call, result, by_position=True, path=path)) is None:
         return learn(call)
-    new = learned_by_column(call, first, groups, keys).mapped(lambda m: entered(m, call.step))
-    width = tables.shape_of(call.result)[1]
+    new = learned_by_column(call, call.tables[0]).mapped(lambda m: entered(m, call.step))
+    width = tables.shape_of(result)[1]
     value.columns = value.columns.merged(new.shaped(width, value.columns.labels))
-    call.step.mend = Extend(groups)
+    call.step.mend = Extend()
     return None
 
 

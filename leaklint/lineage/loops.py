@@ -87,6 +87,7 @@ class Watch:
         is_group = over.handle and tables.kind_of(item) == "pandas"
         if is_group and (found := general.by_index(over.index, item.index)) is not None:
             value.rows = over.rows.take(found, self.place)
+            value.rows.chosen_by |= getattr(over.detail, "keys", NONE)
             value.columns = over.columns.shaped(tables.shape_of(item)[1], tables.labels_of(item))
             self.tape.remember(item, value)
 
@@ -255,7 +256,10 @@ class Watch:
             reads = NONE.union(*(mark.reads | mark.keys for mark in same))
             if rows.size > same[0].rows.size:  # such as a test of one class against the other
                 reads = reads.union(*(part.chosen_by for part in distinct.values()))
-            kept.add(replace(same[0], step=self.step, rows=rows, reads=reads, groups=None))
+            sizes = [part.size for part in distinct.values()]
+            by_group = same[0].rows.chosen_by and len(sizes) > 2 and sum(sizes) == rows.size
+            groups = np.repeat(np.arange(len(sizes)), sizes) if by_group else None
+            kept.add(replace(same[0], step=self.step, rows=rows, reads=reads, groups=groups))
         return frozenset(kept)
 
     def _emit(self, thing: Any, rows: Rows | None, columns: Columns, path: tuple[Any, ...]) -> None:

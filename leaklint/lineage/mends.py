@@ -3,7 +3,9 @@
 A step with none of these gives a statistic, and is simply run on the training rows.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from leaklint.lineage.tables import Positions
 
@@ -11,6 +13,20 @@ from leaklint.lineage.tables import Positions
 @dataclass(frozen=True)
 class Stitch:
     """A `fit_transform`: fit and transform the training rows, then transform the others."""
+
+
+@dataclass(frozen=True)
+class Reapply:
+    """Its result holds what it learned, which `apply(table, result)` brings to other rows."""
+
+    apply: Callable[[Any, Any], Any]
+
+
+@dataclass(frozen=True)
+class Consult:
+    """It runs a function on every row, and only the tables that the function reads are narrowed."""
+
+    keys: tuple[object, ...]  # the columns by which the function looks rows up
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,7 @@ from scipy.sparse.csgraph import connected_components
 
 from leaklint.lineage import actions
 from leaklint.lineage.marks import NONE, Windowed, lifted, only, origins
-from leaklint.lineage.mends import Extend
+from leaklint.lineage.mends import Consult, Extend
 from leaklint.lineage.rows import Resampling, Rows
 from leaklint.lineage.values import Step, Value, values_in
 from leaklint.measure.refits import Learner, rows_in
@@ -60,7 +60,7 @@ class Change:
     cross_fit: set[int] = field(default_factory=set)
     silence: set[int] = field(default_factory=set)  # columns of the features
     drop_rows: tuple[Positions, ...] | None = None
-    inner_groups: Positions | None = None
+    inner: remedies.Regroup | remedies.SplitForward | None = None
     groups: Positions | None = None
     forward: remedies.SplitForward | None = None
     sampling: Sampling | None = None
@@ -84,7 +84,7 @@ class Change:
         keys = {*self.refit, *self.reuse, *self.cross_fit}
         keys = keys.union(*(learner.since for learner in self.refit.values()))
         models = [model for fold in trial.folds for model in fold.models]
-        if self.splits_anew or self.silence or self.drop_rows or self.inner_groups is not None:
+        if self.splits_anew or self.silence or self.drop_rows or self.inner:
             keys |= {model.fit.key for model in models}
         if self.independent:
             keys |= {model.predict.key for model in models}
@@ -145,9 +145,9 @@ def _add(change: Change, taped: Taped, remedy: remedies.Remedy) -> str:
         case remedies.DropTrainingRows(rows):
             change.drop_rows = rows
             return "without those training rows"
-        case remedies.RegroupInside(groups):
-            change.inner_groups = groups
-            return "with grouped inner folds"
+        case remedies.SplitInside(way):
+            change.inner = way
+            return f"with {'grouped' if type(way) is remedies.Regroup else 'forward'} inner folds"
         case remedies.ScoreIndependentRows():
             change.independent = True
             return "on rows with an independent reference"
@@ -171,7 +171,7 @@ def _refit(change: Change, taped: Taped, keys: frozenset[int]) -> str:
     if not found:  # the model itself, in each fold
         fits = (model.fitted.learned.step for part in taped.parts for model in part.models)
         change.refit |= {step.key: Learner() for step in fits}
-    apart = [each for each in found if not _saw_training(taped, each)]
+    apart = [each for each in found if not (each.in_training or _saw_training(taped, each))]
     _reuse(change, taped, apart)
     refitted = [each for each in found if each not in apart]
     change.refit |= {each.step.key: _learner(taped, each) for each in refitted}
@@ -204,9 +204,10 @@ def _saw_others(taped: Taped, learning: Learning) -> bool:
 
 def _learner(taped: Taped, learning: Learning) -> Learner:
     """Whether a row's own label decides what this statistic does to it."""
-    if not learning.uses_labels:
-        return Learner()
     part, step = taped.parts[0], learning.step
+    group = _picking_a_group(step)
+    if not learning.uses_labels:
+        return Learner(group=group)
 
     def is_one_class(value: Value) -> bool:
         return value.rows is not None and any(each <= value.rows.chosen_by for each in part.labels)
@@ -225,13 +226,26 @@ def _learner(taped: Taped, learning: Learning) -> Learner:
         reads_own &= not any(isinstance(each, actions.Callback) for each in step.args)
         if by_class:
             return Learner(True, True)
+    if isinstance(step.mend, Consult):
+        given = origins(tables_in(step)[0].marks)
+        return Learner(True, by_class and any(labels <= given for labels in part.labels))
     beside = [value for entry in entries for value in tables_in(entry)]
     applied = reads_own or any(is_one_class(value) or is_of_labels(value) for value in beside)
     if by_class and applied and not isinstance(step.action, actions.Block):
-        return Learner(True, True, frozenset(steps_since(tables_in(step), is_one_class)))
+        since = () if by_key else steps_since(tables_in(step), is_one_class)
+        return Learner(True, True, frozenset(since))
     if reads_own and not taped.base.label_is_derived and taped.base.label_columns:
         raise Unmeasurable("each held-out row's input is computed from its own label")
-    return Learner(True)
+    return Learner(True, group=group)
+
+
+def _picking_a_group(step: Step) -> frozenset[int]:
+    """The steps since the last choice of its rows by their values."""
+    given = tables_in(step)
+    by = given[0].known_rows.chosen_by if given and step.mend is None else NONE
+    return frozenset(
+        steps_since(given, lambda value: bool(by) and value.known_rows.chosen_by >= by)
+    )
 
 
 def _picks_columns(step: Step) -> bool:

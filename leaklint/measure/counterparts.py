@@ -11,18 +11,16 @@ import numpy as np
 import pandas as pd
 
 from leaklint.lineage import tables
-from leaklint.lineage.freezing import parts_of, thaw
 from leaklint.lineage.rows import Rows
-from leaklint.lineage.values import Step, Value
-from leaklint.measure import refits
+from leaklint.lineage.values import Value
+from leaklint.measure import inner_folds, refits
 from leaklint.measure.changes import BLENDED, Change
 from leaklint.measure.mappings import like
 from leaklint.measure.replay import Override, Replay, Unmeasurable
 from leaklint.measure.trials import FoldPlan, Trial
-from leaklint.measure.widening import with_arguments
 from leaklint.stats.bootstrap import unit_keys
 from leaklint.stats.chance import generator
-from leaklint.study.evaluation import Positions, Scored
+from leaklint.study.evaluation import Scored
 
 CROSS_FITS = 5
 FINENESS = 10  # copies of a row for each unit of weight
@@ -78,10 +76,10 @@ def honest(trial: Trial, change: Change, base: Replay, number: int) -> Scored:
             train = fold.train.where(~np.isin(fold.train_at, change.drop_rows[number]))
             keep = refits.rows_in(train, fold.test)
             steps[model.fit.key] = partial(refits.refit, keep, refits.Learner())
-        if change.inner_groups is not None:
+        if change.inner:
             at = fold.train_at[fold.train.among(train)]
             inner = steps.get(model.fit.key, Replay.run)
-            steps[model.fit.key] = partial(fit_grouped, change.inner_groups, at, inner)
+            steps[model.fit.key] = partial(inner_folds.fit, change.inner, at, inner)
     if change.cross_fit:
         return _cross_fitted(trial, change, fold, base, steps, values)
     result = scored(trial, fold, Replay(base, steps, values))
@@ -115,21 +113,6 @@ def silenced(change: Change, features: Any, training: Any) -> Any:
         constant = np.full(len(frame), column.notna().to_numpy().argmax())
         frame.isetitem(position, column.iloc[constant].array)
     return like(frame, features)
-
-
-def fit_grouped(groups: Positions, at: Positions, run: Override, replay: Replay, step: Step) -> Any:
-    """Fit with inner folds that keep each group on one side."""
-    from sklearn.model_selection import GroupKFold, check_cv
-
-    estimator, keys = thaw(step.args[0], replay), unit_keys(at, groups)
-    parts = [part for part in parts_of(estimator) if "cv" in getattr(part, "__dict__", {})]
-    if not parts:
-        raise Unmeasurable("this model's own split cannot be given groups")
-    if len(parts) > 1:
-        raise Unmeasurable("this model has splits within splits, which cannot be given groups")
-    count = min(check_cv(parts[0].cv).get_n_splits(keys, keys, keys), len(np.unique(keys)))
-    parts[0].cv = list(GroupKFold(max(count, 2)).split(keys, groups=keys))
-    return run(replay, with_arguments(step, estimator, *step.args[1:]))
 
 
 def _cross_fitted(

@@ -97,6 +97,17 @@ def extended(given: Any, learned: Any, full: Any, layout: Layout) -> Any:
     return like((result if order is None else result.iloc[order]).set_axis(index), full)
 
 
+def with_gaps_filled(result: Any, full: Any, kept: Mask) -> Any:
+    """A held-out row whose group training lacks has found nothing. It gets the typical value."""
+    frame, whole = tables.as_frame(result).copy(), tables.as_frame(full)
+    if frame.shape != whole.shape:
+        raise Unmeasurable(NO_MAPPING)
+    lost = frame.isna().to_numpy() & whole.notna().to_numpy()
+    for position in np.flatnonzero(lost.any(axis=0)):
+        frame.iloc[lost[:, position], position] = _typical(frame.iloc[kept, position])
+    return like(frame, result)
+
+
 def _positions(before: Any, after: Any) -> Positions:
     if not before.is_unique or after.nlevels < before.nlevels:
         raise Unmeasurable(NO_MAPPING)

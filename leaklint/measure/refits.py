@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,15 +11,16 @@ import numpy as np
 import pandas as pd
 
 from leaklint.lineage import actions, tables
-from leaklint.lineage.mends import Extend, Stitch, Summarise
+from leaklint.lineage.mends import Consult, Extend, Reapply, Stitch, Summarise
 from leaklint.lineage.rows import Mask, Rows
 from leaklint.lineage.values import Step, Value
-from leaklint.measure.mappings import NO_MAPPING, Layout, all_groups, extended
-from leaklint.measure.replay import Replay, Unmeasurable
-from leaklint.measure.widening import tables_in, ungrouped, widened
+from leaklint.measure.mappings import NO_MAPPING, Layout, all_groups, extended, with_gaps_filled
+from leaklint.measure.replay import Replay, Resolve, Unmeasurable
+from leaklint.measure.widening import tables_in, ungrouped, widened, with_arguments
 
 Keep = Callable[[Rows], Mask]
 _TALLIES = ("value_counts", "crosstab")
+MOST_CLASSES = 50
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Learner:
     labelled: bool = False
     by_class: bool = False
     since: frozenset[int] = frozenset()  # the steps from picking one class's rows up to this one
+    group: frozenset[int] = frozenset()  # those from picking one group's, which training may lack
 
     @property
     def of_labels(self) -> bool:
@@ -55,13 +57,23 @@ def rows_in(train: Rows, test: Rows) -> Keep:
 def refit(keep: Keep, learner: Learner, replay: Replay, step: Step) -> Any:
     given = tables_in(step)
     if not learner.since and not any(keep(value.rows).any() for value in given if value.rows):
-        raise Unmeasurable("this step saw no training rows to learn from")
-    learned = replay.run(step, partial(_restricted, keep, learner, replay))
+        if not learner.group:
+            raise Unmeasurable("this step saw no training rows to learn from")
+        if step.name != "sum":  # which is zero, where an average is that of all training rows
+            learner = replace(learner, since=learner.group)
+    restricted = partial(_restricted, keep, learner, replay)
+    if learner.by_class and isinstance(step.mend, Consult | Summarise):
+        restricted = partial(_classless, step.mend.keys, restricted, replay)
+    if isinstance(step.mend, Consult):
+        on_every_row = with_arguments(step, replay(given[0]), *step.args[1:])
+        result = replay.run(on_every_row, restricted)
+        return with_gaps_filled(result, replay.unmended(step), keep(given[0].known_rows))
+    learned = replay.run(step, restricted)
     if isinstance(step.action, actions.Block):
         return _loop_results(keep, learner, replay, step, learned)
     if step.mend is None or given[0].rows is None:
         tally = step.name in _TALLIES and tables.kind_of(learned) == "pandas"
-        return _with_zeros(learned, replay.unmended(step)) if tally else learned
+        return _all_values(step, learned, replay.unmended(step)) if tally else learned
     table, kept = replay(given[0]), keep(given[0].rows)
     if kept.all() and not learner.by_class:
         return learned
@@ -69,6 +81,8 @@ def refit(keep: Keep, learner: Learner, replay: Replay, step: Step) -> Any:
         raise Unmeasurable("each class is transformed apart, by a step that cannot be pooled")
     if isinstance(step.mend, Stitch):
         return _stitched(step, learned[0], learned[1], table, kept)
+    if isinstance(step.mend, Reapply):
+        return step.mend.apply(table, learned)
     groups = None if learner.by_class else _groups(table, step.mend)
     layout = Layout(kept, groups, step.mend.counts, learner.of_labels)
     if isinstance(step.mend, Summarise):
@@ -95,6 +109,17 @@ def _restricted(keep: Keep, learner: Learner, replay: Replay, value: Value) -> A
     return part.T if value.transposed else part
 
 
+def _classless(keys: tuple[object, ...], restricted: Resolve, replay: Replay, value: Value) -> Any:
+    """The training rows once for each class, so that every class finds the same ones."""
+    table = restricted(value)
+    if not isinstance(table, pd.DataFrame) or not keys or not set(keys) <= set(table):
+        return table
+    classes = replay(value)[list(keys)].drop_duplicates().to_dict("records")
+    if len(classes) > MOST_CLASSES:
+        raise Unmeasurable("this step goes by too many classes to pool them")
+    return pd.concat([table.assign(**each) for each in classes])
+
+
 def _one_group(grouped: Any) -> Any:
     table = grouped.obj
     keys = grouped.keys if isinstance(grouped.keys, list) else [grouped.keys]
@@ -112,10 +137,11 @@ def _groups(table: Any, mend: Extend | Summarise) -> Any:
     return mend.groups
 
 
-def _with_zeros(learned: Any, full: Any) -> Any:
-    """A value that training lacks was counted zero times."""
+def _all_values(step: Step, learned: Any, full: Any) -> Any:
+    """A value that training lacks was counted zero times, and has the average shares."""
     absent = full.index.difference(learned.index, sort=False)
-    return learned.reindex(learned.index.append(absent), fill_value=0)
+    are_shares = step.kwargs.get("normalize") == "index"
+    return learned.reindex(learned.index.append(absent)).fillna(learned.mean() if are_shares else 0)
 
 
 def _stitched(step: Step, estimator: Any, output: Any, given: Any, kept: Mask) -> tuple[Any, Any]:
@@ -167,6 +193,10 @@ def reuse(counterpart: Step, learner: Learner, replay: Replay, step: Step) -> An
     given = replay(tables_in(step)[0])
     if isinstance(step.mend, Stitch):
         return fit, getattr(fit, step.name.removeprefix("fit_"))(given)
+    if isinstance(step.mend, Reapply):
+        return step.mend.apply(given, learned)
+    if isinstance(step.mend, Consult):
+        return replay.run(with_arguments(counterpart, given, *counterpart.args[1:]))
     if not isinstance(step.mend, Extend):
         return fit
     trained, own = replay(tables_in(counterpart)[0]), replay.unmended(step)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from leaklint.lineage import actions, tables
-from leaklint.lineage.freezing import thaw
+from leaklint.lineage.freezing import parts_of, thaw
 from leaklint.lineage.mends import Stitch
 from leaklint.lineage.values import Step, Value, ancestry
 from leaklint.measure import guard, memo
@@ -93,12 +93,12 @@ class Replay:
         """One step, on inputs that `resolve` may have altered."""
         if (obstacle := obstacle_of(step)) or step.action is None:
             raise Unmeasurable(obstacle)
-        args, kwargs = thaw((step.args, step.kwargs), resolve or self)
-        if step.action is actions.nth:
-            self._check_turns(step.args[0], args[0])
-        self._restore_random(step)
         refusals = len(guard.refused)
         try:
+            args, kwargs = thaw((step.args, step.kwargs), resolve or self)
+            if step.action is actions.nth:
+                self._check_turns(step.args[0], args[0])
+            self._restore_random(step)
             return memo.result(step, args, kwargs, partial(_call, step, step.action, args, kwargs))
         finally:
             # The user's code may catch the refusal, and carry on with something made up.
@@ -153,6 +153,9 @@ def part_at(result: Any, path: tuple[Any, ...]) -> Any:
 def _call(step: Step, action: Callable[..., Any], args: tuple[Any, ...], kwargs: Any) -> Any:
     if not step.trusted or step.name.endswith("transform"):  # these may write into their inputs
         args = tuple(tables.copy_of(each) if tables.is_data(each) else each for each in args)
+    for part in parts_of(args[0]) if step.name == "fit" else ():
+        if tables.library_of(part) == "catboost":  # it keeps a log in a folder of its own
+            part.set_params(allow_writing_files=False)
     if not step.changes:
         return action(*args, **kwargs)
     first = tables.copy_of(args[0]) if tables.is_data(args[0]) else deepcopy(args[0])

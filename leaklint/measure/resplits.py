@@ -18,7 +18,7 @@ from leaklint.lineage import tables
 from leaklint.lineage.freezing import thaw
 from leaklint.lineage.rows import Mask, Rows
 from leaklint.lineage.values import Value
-from leaklint.measure import counterparts
+from leaklint.measure import counterparts, inner_folds
 from leaklint.measure.changes import Change
 from leaklint.measure.replay import Replay, Unmeasurable, address
 from leaklint.measure.trials import Trial
@@ -80,9 +80,10 @@ class Resplit:
             if step.key in steps and not replaced.isdisjoint(map(address, step.inputs)):
                 del steps[step.key]
         steps.pop(model.fit.key, None)
-        if change.inner_groups is not None:
-            grouped = partial(counterparts.fit_grouped, change.inner_groups, self.at[train])
-            steps[model.fit.key] = partial(grouped, Replay.run)
+        if change.inner:
+            steps[model.fit.key] = partial(
+                inner_folds.fit, change.inner, self.at[train], Replay.run
+            )
         predicted = self._predicted(Replay(self.base, steps, given), len(test))
         if len(predicted) != len(test):
             raise Unmeasurable("the predictions are tied to the present split's rows")
@@ -129,13 +130,11 @@ class Resplit:
         return min(len(folds), max(whole, 2)) if is_partition else 1
 
     def _forward(self) -> Iterator[tuple[int, Mask, Mask]]:
-        """Each row gets a place in time from 0 to 1, and each fold is a span of that."""
+        """Each fold is a span of time."""
         forward, groups, folds = self.change.forward, self.change.groups, self._folds()
         if forward is None:
             return
-        times = pd.Series(forward.times[self.at])
-        ranked = times if forward.groups is None else times.groupby(forward.groups[self.at])
-        place = ranked.rank(method="max", pct=True).to_numpy()
+        place = forward.places(self.at)
         edges = np.linspace(1 / (folds + 1) if folds > 1 else 1 - self.share, 1, folds + 1)
         keys = unit_keys(self.at, groups)
         for low, high in pairwise(edges):

@@ -42,7 +42,7 @@ def widened(replay: Replay, end: Value, since: Set[int], start: Callable[[Value]
         first = tables_in(step)[0]
         if step.name == "fit_resample":
             return resolve(tables_in(step)[value.path[0]])
-        if step.action is actions.take or step.name == "get_group":
+        if step.action in (actions.take, actions.nth) or step.name == "get_group":
             return ungrouped(resolve(first))
         if isinstance(step.mend, Stitch):
             return replay.result(step)[0].transform(resolve(first))

@@ -10,7 +10,7 @@ from leaklint.rules.group_overlap import groups, kept_apart, unseen
 from leaklint.rules.rule import Case, Hit, Rule, Skipped
 from leaklint.study.boundaries import overlap_of, overtaken, rows_used
 from leaklint.study.evaluation import InnerSplit
-from leaklint.study.remedies import RegroupInside
+from leaklint.study.remedies import Regroup, SplitForward, SplitInside
 from leaklint.study.timeline import Timeline, Unordered, timeline_of
 from leaklint.study.units import PLURALS
 
@@ -60,7 +60,7 @@ def _ignores_patients(case: Case, inner: InnerSplit, held_out: int) -> Hit | Non
                 f"GroupKFold with {groups(unit)}",
                 inner.locations,
                 {"shared_groups": overlap.shared, "rows_affected": len(overlap.rows)},
-                RegroupInside(unit.codes),
+                SplitInside(Regroup(unit.codes, PLURALS[role])),
                 overlap.rows,
                 subject=inner.name,
             )
@@ -80,7 +80,7 @@ def _ignores_time(timeline: Timeline | Unordered, inner: InnerSplit, held_out: i
         f"sort the rows by time, and give {inner.name} forward folds such as TimeSeriesSplit",
         inner.locations,
         {"rows_affected": len(rows)},
-        "the outer score is valid as it is",
+        SplitInside(SplitForward(timeline.times, timeline.groups)),
         rows,
         subject=inner.name,
     )

@@ -156,7 +156,7 @@ class Learning:
     by_class: bool = False  # learned for each class apart
     in_training: bool = False  # whether it shaped the training rows too
 
-    def add(self, part: Part, marks: Sequence[Learned], training: Marks) -> None:
+    def add(self, part: Part, marks: Sequence[Learned], training: Marks, by_group: Marks) -> None:
         """Take in one fold. A step has a mark for each column, and most of them saw the same."""
         seen: dict[Rows, int] = {}
         judged = set()
@@ -164,7 +164,8 @@ class Learning:
             labels, averages_labels = part.reads_labels(mark), part.reads_labels(mark, keys=False)
             if (mark.rows, averages_labels) not in judged:
                 judged.add((mark.rows, averages_labels))
-                count = _held_out_seen(part, mark, labels)
+                is_own = mark in by_group and not labels and not part.train.within(mark.rows).any()
+                count = 0 if is_own else _held_out_seen(part, mark, labels)
                 seen[mark.rows] = max(count, seen.get(mark.rows, 0))
             self.marks[mark] = None
             self.uses_labels |= labels
@@ -213,16 +214,30 @@ def learnings(parts: Sequence[Part]) -> list[Learning]:
     found: dict[tuple[int, bool], Learning] = {}
     for part in parts:
         training = lifted(part.training_marks)
+        by_group = _taken_group_by_group(only(training, Learned))
         by_step: dict[tuple[int, bool], list[Learned]] = {}
         for mark in only(lifted(part.marks), Learned):
             by_step.setdefault(_key(mark), []).append(mark)
         for key, marks in by_step.items():
-            found.setdefault(key, Learning(marks[0].step)).add(part, marks, training)
+            found.setdefault(key, Learning(marks[0].step)).add(part, marks, training, by_group)
         for entry in only(part.marks, Entered):
             found[_key(entry.learned)].entries[entry.step] = None
     ordered = sorted(found.values(), key=lambda learning: learning.step.key)
     _drop_second_entries(ordered)
     return ordered
+
+
+def _taken_group_by_group(marks: Sequence[Learned]) -> Marks:
+    """Those that one line took of several groups in turn, as a `groupby` written by hand does."""
+    by_line: dict[object, list[Learned]] = {}
+    for mark in marks:
+        if mark.rows.chosen_by and mark.rows.size:
+            by_line.setdefault(mark.place.site, []).append(mark)
+    return NONE.union(*(same for same in by_line.values() if len(set(map(_start, same))) > 2))
+
+
+def _start(mark: Learned) -> tuple[int, ...]:
+    return tuple(positions[0] for positions in mark.rows.of.values())
 
 
 def _key(mark: Learned) -> tuple[int, bool]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
 from numpy.typing import NDArray
 
 from leaklint.study.evaluation import Positions
@@ -42,6 +43,13 @@ class SplitForward:
     times: NDArray[Any]  # floats, NaN where unknown
     groups: Positions | None = None
 
+    def places(self, rows: Positions) -> NDArray[Any]:
+        """Where these rows stand in time, from 0 to 1."""
+        times = pd.Series(self.times[rows])
+        ranked = times if self.groups is None else times.groupby(self.groups[rows])
+        places: NDArray[Any] = ranked.rank(method="max", pct=True).to_numpy()
+        return places
+
 
 @dataclass(frozen=True)
 class ResampleInside:
@@ -66,10 +74,10 @@ class DropTrainingRows:
 
 
 @dataclass(frozen=True, eq=False)
-class RegroupInside:
-    """Keep each group on one side of the inner folds; the outer ones stay as they are."""
+class SplitInside:
+    """Make the inner folds in this way; the outer ones stay as they are."""
 
-    groups: Positions
+    way: Regroup | SplitForward
 
 
 @dataclass(frozen=True)
@@ -94,7 +102,7 @@ Remedy = (
     | ResampleInside
     | DropInputs
     | DropTrainingRows
-    | RegroupInside
+    | SplitInside
     | ChooseElsewhere
     | ScoreIndependentRows
 )

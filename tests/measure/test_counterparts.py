@@ -73,6 +73,7 @@ def expect(notebook, code, rule=None, share=0.01):
 Z = "(d[COLUMNS] - t[COLUMNS].mean()) / t[COLUMNS].std({})"
 MEANS = "d[['ldl']].assign(e=d.postcode.map(t.groupby('postcode').stroke.mean()).fillna(t.stroke.mean()))"
 FILLED = "d[['ldl', 'glucose']].fillna(t.glucose.median())"
+POWER = "stats.{0}(d.sbp, stats.{0}(t.sbp)[1])[:, None]"
 STEPS = {
     "z-scores": ("X = df[COLUMNS]\nX = (X - X.mean()) / X.std()", Z.format("")),
     "z-scores in numpy": ("X = df[COLUMNS].values\nX = (X - X.mean(0)) / X.std(0)", Z.format("ddof=0")),
@@ -99,6 +100,22 @@ STEPS = {
     "means by a dict": ("rates = df.groupby('postcode')['stroke'].mean().to_dict()\ndf['e'] = df.postcode.map(rates)\nX = df[['ldl', 'e']]", MEANS),
     "means by merge": ("rates = df.groupby('postcode', as_index=False).agg(e=('stroke', 'mean'))\ndf = df.merge(rates, on='postcode', how='left')\nX = df[['ldl', 'e']]", MEANS),
     "means by an inner merge": ("rates = df.groupby('postcode').stroke.mean().rename('e').reset_index()\ndf = df.merge(rates)\nX = df[['ldl', 'e']]", MEANS),
+    "means by a lookup": ("rates = df.groupby('postcode').stroke.mean()\ndf['e'] = df.postcode.apply(lambda p: rates[p])\nX = df[['ldl', 'e']]", MEANS),
+    "means by a pivot table": ("rates = df.pivot_table(index='postcode', values='stroke')\ndf['e'] = df.postcode.apply(lambda p: rates.loc[p, 'stroke'])\nX = df[['ldl', 'e']]", MEANS),
+    "means by a loop": ("rates = {}\nfor p in df.postcode.unique():\n    rates[p] = df[df.postcode == p].stroke.mean()\ndf['e'] = df.postcode.apply(lambda p: rates[p])\nX = df[['ldl', 'e']]", MEANS),
+    "means by a comprehension": ("df['e'] = df.postcode.map({p: df[df.postcode == p].stroke.mean() for p in df.postcode.unique()})\nX = df[['ldl', 'e']]", MEANS),
+    "means within a lambda": ("df['e'] = df.postcode.apply(lambda p: df.loc[df.postcode == p, 'stroke'].mean())\nX = df[['ldl', 'e']]", MEANS),
+    "z-scores within a lambda": ("X = pd.DataFrame({c: df[c].map(lambda v: (v - np.mean(df[c])) / df[c].std()) for c in COLUMNS})", Z.format("")),
+    "Box-Cox": ("df['b'], exponent = stats.boxcox(df.sbp)\nX = df[['b']]", POWER.format("boxcox")),
+    "Box-Cox by subscript": ("X = pd.DataFrame({'b': stats.boxcox(df.sbp)[0]})", POWER.format("boxcox")),
+    "Yeo-Johnson": ("X = stats.yeojohnson(df.sbp.values)[0].reshape(-1, 1)", POWER.format("yeojohnson")),
+    "singular vectors": ("U, S, Vt = np.linalg.svd(df[COLUMNS].values, full_matrices=False)\nX = U[:, :2] * S[:2]", "d[COLUMNS].values @ np.linalg.svd(t[COLUMNS].values)[2][:2].T"),
+    "class fill by a helper": ("def medians(c):\n    return df[df[c].notnull()][[c, 'stroke']].groupby(['stroke'])[[c]].median().reset_index()\nfor k in (0, 1):\n    df.loc[(df.stroke == k) & df.glucose.isnull(), 'glucose'] = medians('glucose')['glucose'][k]\nX = df[['ldl', 'glucose']]", FILLED),
+    "class fill row by row": ("m = df.groupby('stroke').glucose.median()\ndf['glucose'] = df.apply(lambda r: m[r.stroke] if pd.isna(r.glucose) else r.glucose, axis=1)\nX = df[['ldl', 'glucose']]", FILLED),
+    "class fill within a function": ("def fill(r):\n    alike = df[df['stroke'] == r['stroke']]\n    return alike['glucose'].median() if pd.isna(r['glucose']) else r['glucose']\ndf['glucose'] = df.apply(fill, axis=1)\nX = df[['ldl', 'glucose']]", FILLED),
+    "class fill case by case": ("def fill(r):\n    if pd.notna(r.glucose):\n        return r.glucose\n    return df[df.stroke == 1].glucose.median() if r.stroke else df[df.stroke == 0].glucose.median()\ndf['glucose'] = df.apply(fill, axis=1)\nX = df[['ldl', 'glucose']]", FILLED),
+    "class fill group by group": ("for _, g in df.groupby('stroke'):\n    df.loc[g.index, 'glucose'] = g.glucose.fillna(g.glucose.median())\nX = df[['ldl', 'glucose']]", FILLED),
+    "class fill by a pivot table": ("m = df.pivot_table(index='stroke', values='glucose', aggfunc='median')\ndf['glucose'] = df.glucose.fillna(df.stroke.map(m.glucose))\nX = df[['ldl', 'glucose']]", FILLED),
     "groups above a rate": ("rates = df.groupby('postcode').stroke.mean()\nX = df.postcode.isin(rates[rates > 0.5].index).to_frame() * 1.0", "d.postcode.isin((r := t.groupby('postcode').stroke.mean())[r > 0.5].index).to_frame() * 1.0"),
     "groups in order of rate": ("order = df.groupby('ward').stroke.mean().sort_values().index\nX = df.ward.map({k: i for i, k in enumerate(order)}).to_frame()", "d.ward.map({k: i for i, k in enumerate(t.groupby('ward').stroke.mean().sort_values().index)}).to_frame()"),
     "distance to a class": ("X = (df[COLUMNS] - df[df.stroke == 1][COLUMNS].mean()).abs()", "(d[COLUMNS] - t[t.stroke == 1][COLUMNS].mean()).abs()"),
@@ -208,6 +225,8 @@ ON_TEST = {
     "transformer": ("s = StandardScaler()\nA = s.fit_transform(t[COLUMNS])\nB = s.fit_transform(d[COLUMNS])", ZS),
     "by hand": ("def z(a):\n    return (a - a.mean()) / a.std(ddof=0)\nA, B = z(t[COLUMNS]), z(d[COLUMNS])", ZS),
     "scale": ("A, B = preprocessing.scale(t[COLUMNS]), preprocessing.scale(d[COLUMNS])", ZS),
+    "Box-Cox": ("A, B = stats.boxcox(t.sbp)[0][:, None], stats.boxcox(d.sbp)[0][:, None]", "A, B = (stats.boxcox(x.sbp, stats.boxcox(t.sbp)[1])[:, None] for x in (t, d))"),
+    "within a lambda": ("A = t.sbp.apply(lambda v: v - t.sbp.mean()).to_frame()\nB = d.sbp.apply(lambda v: v - d.sbp.mean()).to_frame()", "A, B = (x[['sbp']] - t.sbp.mean() for x in (t, d))"),
     "by class": (f"A = {BY_CLASS.format('t')}\nB = {BY_CLASS.format('d')}", "A, B = (x[['glucose']].fillna(t.glucose.median()) for x in (t, d))"),
 }  # fmt: skip
 
@@ -373,6 +392,17 @@ def test_inner_folds_are_grouped(study):
     search = "GridSearchCV(KNN(), {{'n_neighbors': [1, 60]}}, cv={}).fit(X[:700], y[:700]{}).score(X[720:], y[720:])"
     study.run(VISITS, search.format("KFold(3, shuffle=True)", ""))
     expect(study, search.format("GroupKFold(3)", ", groups=v.patient_id[:700]"), "inner-split")
+
+
+def test_inner_folds_run_forward(study):
+    search = "GridSearchCV(KNN(), {{'n_neighbors': [1, 120]}}, cv={}).fit(X[:600], y[:600]).score(X[600:], y[600:])"
+    study.run(
+        "import leaklint; leaklint.declare(claim='future', time='date')",
+        "from sklearn.model_selection import TimeSeriesSplit\nfrom sklearn.neighbors import KNeighborsRegressor as KNN",
+        "s = pd.read_csv('daily.csv', parse_dates=['date'])\nX, y = s.date.dt.dayofyear.to_frame() + 365 * s.date.dt.year.to_frame(), np.sin(s.temperature.cumsum() / 300)",
+        search.format("KFold(3, shuffle=True, random_state=0)"),
+    )
+    expect(study, search.format("TimeSeriesSplit(3)"), "inner-split")
 
 
 def test_a_shuffled_series_is_split_forward(study):

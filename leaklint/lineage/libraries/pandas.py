@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from leaklint.lineage import actions, general, selection, stacking, tables
+from leaklint.lineage import actions, callbacks, general, selection, stacking, tables
 from leaklint.lineage.call import ANY, Call, handles
 from leaklint.lineage.libraries import pandas_groups
 from leaklint.lineage.marks import NONE, Columns, Marks, lifted, origins, vague
@@ -38,6 +38,8 @@ class ColumnOf:
 @handles("pandas", ANY)
 def anything(call: Call) -> None:
     table = call.value(0)
+    if call.name == "pivot_table" and table and table.rows:
+        return pandas_groups.pivot(call, table)
     if table is None or table.rows is None or call.function is not None:
         return general.follow(call)
     if call.traced and call.name == "pipe":
@@ -56,6 +58,7 @@ def anything(call: Call) -> None:
         general.learn_and_apply(call)
     else:
         general.follow(call)
+        callbacks.follow(call)
     if call.step.changes:
         write_through(call, table)
     return None
@@ -66,7 +69,9 @@ def _learns_by_column(call: Call) -> bool:
     frame = call.args[0]
     whole = (frame.ndim == 2 and call.arg(2, "axis", 0) in (0, "index")) or call.name == "pipe"
     names = {*general.mentioned(call), getattr(call.arg(1, "func"), "__name__", None)}
-    return bool(whole and names & (general.REDUCERS | general.RESCALERS))
+    # Only without an exponent does a power transform give a tuple, to be subscripted.
+    finds_exponent = names & {"boxcox", "yeojohnson"} and callbacks.subscripts_a_call(call)
+    return bool(whole and (finds_exponent or names & (general.REDUCERS | general.RESCALERS)))
 
 
 def _attribute(call: Call, table: Value) -> None:

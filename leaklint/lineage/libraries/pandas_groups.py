@@ -63,6 +63,25 @@ def follow(call: Call, table: Value) -> None:
         _within_groups(call, table, view)
 
 
+def pivot(call: Call, table: Value) -> None:
+    """A pivot table is a summary for each group of its index."""
+    frame, positions = call.args[0], table.columns.positions
+    values, index, across = (
+        list(given) if isinstance(given := call.arg(*at), list | tuple) else [given]
+        for at in ((1, "values"), (2, "index"), (3, "columns"))
+    )
+    if not all(isinstance(label, str) and label in positions for label in index):
+        return general.follow(call)
+    groups = frame.groupby(index, observed=True).ngroup().fillna(-1).to_numpy(np.intp)
+    keys = origins(table.columns.named([*index, *(c for c in across if isinstance(c, str))]))
+    read = [label for label in positions if label in values or (values == [None])]
+    read = [label for label in read if label not in index]
+    columns = table.columns.pick([positions[label] for label in read], read)
+    counts = isinstance(how := call.arg(4, "aggfunc"), str) and how in _COUNTS
+    view = View(groups, keys, tuple(index))
+    return _summarise(call, Value(table.step, table.rows, columns), view, counts)
+
+
 def _pick(call: Call, table: Value, view: View) -> None:
     """Some rows of each group. Sampling the groups at unequal rates changes their mix."""
     if (found := _by_label(table, call.result)) is None:

@@ -67,7 +67,9 @@ def best(call: Call) -> None:
 
 @handles("builtins", "getitem")
 def item(call: Call) -> None:
-    table = call.value(0)
+    table, part = call.value(0), call.tape.registry.get(call.result)
+    if type(call.args[0]) is tuple and table and part and part.rows and part.step is table.step:
+        return  # a table that came with a statistic
     if table is None or table.rows is None:
         general.derive(call)
     else:
