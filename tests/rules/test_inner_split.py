@@ -22,7 +22,7 @@ def searched(table, held_out, splitter, **fields):
 def test_inner_folds_that_ignore_patients():
     [hit], _ = run(searched(visits(), np.arange(240) < 40, SHUFFLED))
     assert "the outer score stays valid" in hit.message
-    assert hit.locations == (CAUSE,) and len(hit.remedy.groups) == 240
+    assert hit.locations == (CAUSE,) and len(hit.remedy.way.groups) == 240
 
 
 def test_a_patient_at_the_seam_of_unshuffled_folds_is_no_finding():
