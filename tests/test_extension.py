@@ -224,3 +224,22 @@ await asyncio.sleep(0)
 print(double(2), joblib.Parallel(n_jobs=2)(joblib.delayed(double)(n) for n in (1, 2)))
 """
     assert kernel(cell).strip() == "[0, 2] [[0], [0, 2]]"
+
+
+def test_a_cell_with_many_scores_has_them_all_checked_in_full(notebook):
+    notebook.run(
+        "import pandas as pd\n"
+        "from sklearn.model_selection import train_test_split\n"
+        "from sklearn.tree import DecisionTreeClassifier as Tree\n"
+        "df = pd.read_csv('patients.csv').assign(treated=lambda d: 2 * d.stroke)\n"
+        "df.to_csv('treated.csv')\n"
+        "a, b = train_test_split(pd.read_csv('treated.csv'), random_state=0)",
+        "\n".join(
+            f"Tree(max_depth={depth}).fit(a[[{c!r}]], a.stroke).score(b[[{c!r}]], b.stroke)"
+            for depth, c in enumerate(["age"] * 8 + ["treated"], 1)
+        ),
+    )
+    assert "target-proxy" in notebook.rules()
+    assert "target-proxy" in notebook.shown
+    checks = (check for each in notebook.report().evaluations for check in each.checks)
+    assert "not selected" not in {check.reason for check in checks}

@@ -1,9 +1,12 @@
 """Deleted data is freed, snapshots keep to their budget, and reruns leave memory flat."""
 
 import gc
+import pickle
 import sys
 import tracemalloc
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from leaklint.lineage.snapshots import Snapshot
@@ -111,3 +114,29 @@ for seed in range({}):
         tracemalloc.stop()
         assert len(notebook.report().evaluations[-1].folds) == rounds
     assert peaks[1] < 6 * peaks[0]
+
+
+def test_an_array_and_the_frame_made_of_it_share_one_copy(notebook):
+    earlier = snapshots()
+    notebook.run(
+        DATA,
+        "raw = np.random.default_rng(1).normal(size=(400, 7))\nkept = raw.copy().tolist()",
+        "frame = pd.DataFrame(raw)\nscaled = StandardScaler().fit_transform(raw)",
+        "frame.iloc[:, :] = 0.0\nraw[:] = 1",
+    )
+    array, frame = sorted(
+        (s for s in snapshots() if s not in earlier and s.data.shape == (400, 7)),
+        key=lambda snapshot: snapshot.owner is None,
+    )
+    assert np.shares_memory(array.data, frame.data.to_numpy())
+    sent = pickle.loads(pickle.dumps(array)).data
+    assert sent.tolist() == notebook["kept"]
+    assert sent.flags.c_contiguous and sent.flags.writeable
+
+
+def test_a_frame_is_compared_with_few_of_the_many_before_it(notebook, monkeypatch):
+    calls, equals = [], pd.DataFrame.equals
+    monkeypatch.setattr(pd.DataFrame, "equals", lambda *both: calls.append(1) or equals(*both))
+    notebook.run(DATA, "parts = eval('[df[n : n + 2].reset_index(drop=True) for n in range(300)]')")
+    notebook.run("whole = pd.concat([part.assign(e=part.a) for part in parts])")
+    assert len(calls) < 300

@@ -36,10 +36,12 @@ if TYPE_CHECKING:
     from leaklint.fixes import Workspace
 
 FOREGROUND = 0.04  # seconds of checks that a cell may wait for
+AT_ONCE = 8  # evaluations of one cell that it waits for in full
 MOST_ROWS = 200_000  # over all folds, past which even the quick checks leave the foreground
 SLOW_RULES = frozenset(
     {"duplicate-rows", "near-duplicates", "hidden-groups", "target-proxy", "acquisition-cue"}
 )
+RESAMPLING_RULES = frozenset({"clustered-test", "weighting-mismatch"})
 
 
 class Desk:
@@ -148,11 +150,11 @@ class Desk:
         current = set(self.ledger.current)
         for taped in [taped for taped in self.tracked if taped not in current]:
             self.tracked.pop(taped).alive = False
-        slow = []
+        slow, judged = [], 0
         for taped in self.ledger.current:
             tracked = self.tracked.get(taped)
             if again or tracked is None or tracked.entry.evaluation is not taped.evaluation:
-                tracked = self._judge(taped, tracked)
+                tracked = self._judge(taped, tracked, in_full=(judged := judged + 1) <= AT_ONCE)
                 slow += [] if tracked.final else [tracked]
         if slow:
             evaluations = [tracked.entry.evaluation for tracked in slow]
@@ -168,15 +170,15 @@ class Desk:
                 )
             )
 
-    def _judge(self, taped: Taped, tracked: Tracked | None) -> Tracked:
+    def _judge(self, taped: Taped, tracked: Tracked | None, in_full: bool) -> Tracked:
         evaluation = taped.evaluation
         small = sum(len(fold.train) + len(fold.test) for fold in evaluation.folds) <= MOST_ROWS
-        small = small and is_quick(evaluation, units_of(evaluation.cohort, self.declaration))
-        final = not evaluation.folds or (
-            small and (evaluation.cohort.is_warm or copies.cost(evaluation.cohort) <= FOREGROUND)
-        )
-        needed = self.selection.needed
-        select = needed if final else needed - SLOW_RULES if small else ()
+        cohort, needed = evaluation.cohort, self.selection.needed
+        in_full = in_full and small and is_quick(evaluation, units_of(cohort, self.declaration))
+        is_cheap = in_full and (cohort.is_warm or copies.cost(cohort) <= FOREGROUND)
+        final = is_cheap or not evaluation.folds
+        later = SLOW_RULES if in_full else SLOW_RULES | RESAMPLING_RULES
+        select = needed if final else needed - later if small else ()
         judgement = self.selection.narrowed(judge(evaluation, self.declaration, select))
         if tracked is None:
             tracked = self.tracked[taped] = Tracked(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -100,10 +99,9 @@ class Call:
         if position is not None and position < len(self.step.args):
             self.step.args = (*self.step.args[:position], frozen, *self.step.args[position + 1 :])
         else:
-            self.step.kwargs[name] = frozen
-        self.__dict__.pop("inputs", None)
+            self.step.kwargs = self.step.kwargs | {name: frozen}
 
-    @cached_property
+    @property
     def inputs(self) -> list[Value]:
         return self.step.inputs
 

@@ -13,12 +13,13 @@ import numpy as np
 
 from leaklint.lineage import actions, general, tables
 from leaklint.lineage.marks import NONE, Columns, lifted
-from leaklint.lineage.rows import Rows, repeats
+from leaklint.lineage.rows import Rows, Source, repeats
 from leaklint.lineage.values import Step, Value
 
 if TYPE_CHECKING:
     from leaklint.lineage.tape import Tape
 
+MOST_ALIVE = 200  # of the oldest objects, and as many of the newest
 MOST_TRIED = 8
 MOST_COMPARED = 64  # columns
 MOST_SAVED = 4
@@ -31,17 +32,33 @@ def recognise(tape: Tape, frame: Any) -> Value | None:
         return known
     if _counts_from_zero(frame.index):
         return _loaded_again(tape, frame)
+    assert tape.place is not None
     alive = [
         (other, value)
-        for other, value in tape.registry.alive()
-        if _is_frame(other)
+        for other, value in tape.registry.alive(MOST_ALIVE)
+        if value.step.place.site is not tape.place.site  # as with files that one line reads
+        and _is_frame(other)
         and value.rows
         and not value.transposed
         and value.shape == other.shape
         and len(other) >= len(frame)
     ]
-    alive.sort(key=lambda pair: -len(frame.columns.intersection(pair[0].columns)))
+    names = set(frame.columns.tolist())
+    alive.sort(key=lambda pair: -len(names.intersection(pair[0].columns.tolist())))
     return next(filter(None, (_as_part(tape, frame, *pair) for pair in alive[:MOST_TRIED])), None)
+
+
+def note_loaded(tape: Tape, frame: Any, source: Source) -> None:
+    source.was_loaded = True
+    if frame.ndim == 2 and _counts_from_zero(frame.index):
+        tape.frames[_outline(frame)] = source
+
+
+def _outline(frame: Any) -> tuple[Any, ...]:
+    """Equal for equal frames, and seldom for others. It finds one among thousands."""
+    size, width = frame.shape
+    places = [(0, 0), (size // 2, width // 2), (-1, width // 3), (-1, -1)] if size * width else []
+    return size, width, hash(tuple(str(frame.iat[place]) for place in places))
 
 
 def note_saved(tape: Tape, frame: Any) -> None:
@@ -53,7 +70,7 @@ def note_saved(tape: Tape, frame: Any) -> None:
     if not value or not value.rows or value.transposed or not _is_frame(frame):
         return
     rows = value.rows
-    was_loaded = all(source in tape.frames for source in rows.of)
+    was_loaded = all(source.was_loaded for source in rows.of)
     has_copies = rows.resamplings or any(map(repeats, rows.of.values()))
     if value.shape == frame.shape and was_loaded and not has_copies and lifted(value.marks):
         tape.saved = [(tape.snapshots.of(frame), value), *tape.saved][:MOST_SAVED]
@@ -92,16 +109,14 @@ def _behind(front: Any, saved: Any) -> Any:
 
 def _loaded_again(tape: Tape, frame: Any) -> Value | None:
     assert tape.place is not None
-    for source in list(tape.frames):
-        copy = source.snapshot.data
-        alike = (
-            copy is not None and copy.shape == frame.shape and copy.index.names == frame.index.names
-        )
-        if alike and frame.iloc[:1].equals(copy.iloc[:1]) and frame.equals(copy):
-            again = Step(tape.place, "data", None)
-            again.recorded = source.snapshot
-            return Value(again, Rows.whole(source), tape.columns_of(source))
-    return None
+    source = tape.frames.get(_outline(frame))
+    if source is None or (copy := source.snapshot.data) is None:
+        return None
+    if copy.index.names != frame.index.names or not frame.equals(copy):
+        return None
+    again = Step(tape.place, "data", None)
+    again.recorded = source.snapshot
+    return Value(again, Rows.whole(source), tape.columns_of(source))
 
 
 def _is_frame(thing: Any) -> bool:

@@ -73,8 +73,11 @@ class Registry:
         }
         self._prune_at = 1000 + 2 * len(self._strong)
 
-    def alive(self) -> list[tuple[Any, Value]]:
-        found = [(reference(), value) for reference, value in list(self._weak.values())]
+    def alive(self, at_each_end: int | None = None) -> list[tuple[Any, Value]]:
+        entries = list(self._weak.values())
+        if at_each_end:
+            del entries[at_each_end:-at_each_end]
+        found = [(reference(), value) for reference, value in entries]
         return [(thing, value) for thing, value in found if thing is not None]
 
 

@@ -30,6 +30,7 @@ class Source:
         self.labels = labels
         self.name = ""  # of the variable that held it
         self.column = ""  # that it first became, if it is a bare vector
+        self.was_loaded = False  # it came as a frame, from a file for all that is known
         self.generated = False  # drawn at random
         self.parent: tuple[Rows, Positions] | None = None  # the rows it summarises, and into which
         self.built_from: frozenset[Source] = frozenset()  # whose columns it repeats

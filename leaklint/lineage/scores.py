@@ -50,7 +50,7 @@ class Ranking:
 
 
 def predictions_in(value: Value) -> list[Predicted]:
-    return sorted(only(value.marks, Predicted), key=lambda mark: mark.step.key)
+    return sorted(only(value.columns.history, Predicted), key=lambda mark: mark.step.key)
 
 
 def compare(

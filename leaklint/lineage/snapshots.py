@@ -7,22 +7,26 @@ from collections.abc import Callable
 from itertools import count
 from typing import Any
 
+import numpy as np
+
 from leaklint.lineage import tables
 
 
 class Snapshot:
     """A copy of a table. Past the budget, only the columns that name patients or times are kept."""
 
-    __slots__ = ("__weakref__", "data", "keys", "original", "size")
+    __slots__ = ("__weakref__", "data", "keys", "original", "owner", "size")
 
     def __init__(self, table: Any) -> None:
         self.size = tables.size_of(table)
         self.data: Any = None
         self.keys: Any = None
+        self.owner: Any = None  # the copy of a frame, if `data` is a view of that
         self.original = weakref.ref(table) if type(table).__weakrefoffset__ else None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return object.__new__, (Snapshot,), (None, {"data": self.data})
+        data = self.data if self.owner is None else self.data.copy("C")  # laid out as it was
+        return object.__new__, (Snapshot,), (None, {"data": data, "owner": None})
 
 
 class Snapshots:
@@ -51,13 +55,22 @@ class Snapshots:
         while self._held and self.spent + snapshot.size > self._budget():
             number = next(iter(self._held))
             if oldest := self._held[number][0]():
-                oldest.data, oldest.keys = None, self._keys(oldest.data)
+                oldest.data, oldest.owner, oldest.keys = None, None, self._keys(oldest.data)
             self._release(number)
         snapshot.data = tables.copy_of(table)
         number = next(self._numbers)
         self._held[number] = weakref.ref(snapshot, lambda _: self._release(number)), snapshot.size
         self.spent += snapshot.size
         return snapshot
+
+    def share(self, array: Snapshot, frame: Snapshot) -> None:
+        """An array became a frame, so one copy will do for both."""
+        own = array.data
+        if type(own) is not np.ndarray or frame.data is None or own.dtype.kind not in "biuf":
+            return
+        view = frame.data.to_numpy()
+        if (view.dtype, view.shape) == (own.dtype, own.shape) and own.flags.c_contiguous:
+            array.data, array.owner = view, frame.data
 
     def disown(self, table: Any) -> None:
         """Drop even the weak references to a table."""

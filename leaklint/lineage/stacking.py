@@ -94,6 +94,8 @@ def build(call: Call, value: Value) -> None:
     if value.rows.parent is not None or value.rows.resamplings:
         return
     source = call.tape.source(call.result, call.step)
+    if (given := call.value(0, "data")) and given.step.action is None and given.step.recorded:
+        call.tape.snapshots.share(given.step.recorded, source.snapshot)
     source.built_from = frozenset(origin.source for origin in origins(value.marks))
     source.generated = any(other.generated for other in source.built_from)
     value.rows = Rows.whole(source).beside(value.rows)

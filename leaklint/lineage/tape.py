@@ -28,7 +28,7 @@ from leaklint.lineage.events import Event, Gap, Split
 from leaklint.lineage.freezing import NUMERICAL, Freezer, is_estimator, unfitted
 from leaklint.lineage.marks import NONE, Columns, Marks, Predicted
 from leaklint.lineage.reading import Callee
-from leaklint.lineage.recognition import changed_unseen, note_saved, recognise
+from leaklint.lineage.recognition import changed_unseen, note_loaded, note_saved, recognise
 from leaklint.lineage.registry import Registry
 from leaklint.lineage.rows import Origin, Rows, Source
 from leaklint.lineage.snapshots import Snapshot, Snapshots
@@ -59,7 +59,7 @@ class Tape:
         self.bound: dict[str, Place] = {}  # where this cell's tables were given their names
         self.splits: list[Split] = []  # the latest few, so that a name does not report one again
         self.portions = Registry()  # data sets that are some items of another
-        self.frames: weakref.WeakSet[Source] = weakref.WeakSet()
+        self.frames: weakref.WeakValueDictionary[Any, Source] = weakref.WeakValueDictionary()
         self.saved: list[tuple[Snapshot, Value]] = []  # the latest few that were written to a file
         self.loops: list[loops.Watch] = []
         self.generated: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
@@ -93,7 +93,7 @@ class Tape:
         source = self.source(table, step)
         source.name = name
         if tables.kind_of(table) == "pandas" and not lost:
-            self.frames.add(source)
+            note_loaded(self, table, source)
         source.generated = self.generated.get(id(table)) is table
         value = Value(step, Rows.whole(source), self.columns_of(source).plus(lost))
         source.lost_at = self.place if lost else None

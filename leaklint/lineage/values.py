@@ -32,7 +32,7 @@ class Step:
         "key", "name", "action", "args", "kwargs", "changes", "random", "recorded", "trusted",
         "seconds", "mend", "obstacle",
     )  # fmt: skip
-    __slots__ = (*_SENT, "place", "signature")
+    __slots__ = (*_SENT, "_inputs", "place", "signature")
 
     def __init__(
         self,
@@ -56,13 +56,19 @@ class Step:
         self.mend: Any = None  # what `measure` must know to refit it, beyond its arguments
         self.obstacle: str | None = None  # why it cannot be made again
         self.signature: int | None = None
+        self._inputs: tuple[Any, Any, list[Value]] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return object.__new__, (Step,), (None, {name: getattr(self, name) for name in self._SENT})
+        state = {name: getattr(self, name) for name in self._SENT}
+        return object.__new__, (Step,), (None, state | {"_inputs": None})
 
     @property
     def inputs(self) -> list[Value]:
-        return list(values_in((self.args, self.kwargs)))
+        """The values among its arguments, which may be replaced but never changed in place."""
+        known = self._inputs
+        if known is None or known[0] is not self.args or known[1] is not self.kwargs:
+            known = self._inputs = self.args, self.kwargs, [*values_in((self.args, self.kwargs))]
+        return known[2]
 
 
 class Value:

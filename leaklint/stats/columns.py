@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
@@ -17,6 +18,7 @@ Column: TypeAlias = pd.Series | Array  # a bare array holds numbers
 _FLOAT32_EXACT = 2**24
 _WORDS_OF_PROSE = 6
 _BLOCK = 2**15  # rows that stay in the processor's cache
+_MOST_PIECES = 16
 _DECIMAL = re.compile(r"[+-]?\d{1,15}(\.\d*)?")
 
 
@@ -34,13 +36,33 @@ def is_number(column: Column) -> bool:
     return column.dtype.kind in "biuf"
 
 
+def take(column: pd.Series, rows: Array) -> pd.Series:
+    """Arrow joins all the pieces of a column to take from it, so each is asked for its own rows."""
+    pieces = column.array.__arrow_array__().chunks if _is_arrow(column) else ()
+    if not 1 < len(pieces) <= _MOST_PIECES or (np.diff(rows) < 0).any():
+        return column.take(rows)
+    edges = np.cumsum([0, *map(len, pieces)])
+    parts = zip(pieces, edges, np.split(rows, np.searchsorted(rows, edges[1:-1])), strict=False)
+    taken = sys.modules["pyarrow"].chunked_array([p.take(own - start) for p, start, own in parts])
+    return pd.Series(column.dtype.__from_arrow__(taken), column.index[rows], copy=False)
+
+
+def sample_of(column: pd.Series, size: int = 200) -> pd.Series:
+    """Known values from the whole length of a column."""
+    return take(column, np.arange(0, len(column), max(1, len(column) // size))).dropna()
+
+
+def _is_arrow(column: pd.Series) -> bool:
+    return len(column) > _BLOCK and isinstance(column.array, pd.arrays.ArrowExtensionArray)
+
+
 def values(column: Column, rows: Array | None = None) -> Array:
     """Floats, NaN where missing. Anything but a number becomes a code from 1, for this call."""
     if isinstance(column, np.ndarray):
         return np.asarray(column if rows is None else column[rows], float)
     if isinstance(column.dtype, np.dtype) and is_number(column):
         return values(column.to_numpy(), rows)
-    column = column if rows is None else column.take(rows)
+    column = column if rows is None else take(column, rows)
     if is_number(column):
         return np.asarray(column.to_numpy(float, na_value=np.nan))
     try:
@@ -85,7 +107,7 @@ def row_hashes(columns: Iterable[Array], start: Array) -> Array:
 def rough_hashes(columns: Sequence[Array], start: Array) -> Array:
     """Like `row_hashes` and far quicker, but numbers that one float32 stands for are all equal.
 
-    Only the leading bits are well mixed.
+    They have 32 bits, so some unequal rows collide too. Only the leading bits are well mixed.
     """
     hashes = start.copy()
     with np.errstate(all="ignore"):
@@ -95,9 +117,9 @@ def rough_hashes(columns: Sequence[Array], start: Array) -> Array:
                 rounded = column[first : first + _BLOCK].astype(np.float32)
                 rounded += 0  # turns -0.0 into 0.0
                 rounded[np.isnan(rounded)] = np.nan  # which has many spellings
-                block ^= block >> np.uint64(32)
+                block ^= block >> np.uint32(15)
                 block += rounded.view(np.uint32)
-                block *= np.uint64(0x9E3779B97F4A7C15)
+                block *= np.uint32(0x9E3779B1)
     return hashes
 
 
@@ -115,7 +137,7 @@ def is_prose(column: Column) -> bool:
     """Whether the cells are texts so long that two people do not write the same one by chance."""
     if isinstance(column, np.ndarray) or column.dtype.kind != "O":
         return False
-    cells = column.iloc[:: len(column) // 50 + 1].tolist()
+    cells = take(column, np.arange(0, len(column), len(column) // 50 + 1)).tolist()
     long = {cell for cell in cells if isinstance(cell, str) and cell.count(" ") >= _WORDS_OF_PROSE}
     return len(long) > max(10, 0.7 * len(cells))
 

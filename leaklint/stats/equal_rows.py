@@ -127,27 +127,32 @@ def _widened(stratum: int, strata: Array, repeated: Array, unmatched: int) -> in
 
 def _with_an_equal(columns: Sequence[Column], rows: int) -> Array:
     """The rows with an equal on these columns, and a few more. Each round reads fewer rows."""
-    alive, hashes, done = np.arange(rows), np.zeros(rows, np.uint64), 0
-    while done < len(columns) and len(alive):
+    alive, hashes, done = None, np.zeros(rows, np.uint32), 0
+    while done < len(columns) and len(hashes):
         batch = columns[done : done + min(done + 2, 16)]
-        hashes = rough_hashes([values(c, alive if done else None) for c in batch], hashes)
+        hashes = rough_hashes([values(column, alive) for column in batch], hashes)
         ordered = np.sort(hashes)
         kept = np.flatnonzero(_probably_in(hashes, ordered[1:][ordered[1:] == ordered[:-1]]))
-        is_settled = len(kept) > 0.9 * len(alive)
-        alive, hashes, done = alive[kept], hashes[kept], done + len(batch)
+        is_settled = len(kept) > 0.9 * len(hashes)
+        alive, hashes, done = (
+            kept if alive is None else alive[kept],
+            hashes[kept],
+            done + len(batch),
+        )
         if len(alive) < rows / 4 and is_settled:
             break  # these are the copies, and no further column will part them
-    matched = np.zeros(rows, bool)
-    matched[alive] = True
+    matched = np.full(rows, alive is None)
+    if alive is not None:
+        matched[alive] = True
     return matched
 
 
 def _probably_in(hashes: Array, members: Array) -> Array:
     """Never wrong about a member. A look-up by leading bits is far quicker than a hash table."""
-    bits = min(len(members).bit_length() + 6, len(hashes).bit_length() + 3)
+    bits = min(len(members).bit_length() + 7, len(hashes).bit_length() + 3, 32)
     table = np.zeros(1 << bits, bool)
-    table[(members >> np.uint64(64 - bits)).view(np.int64)] = True
-    return table.take((hashes >> np.uint64(64 - bits)).view(np.int64))
+    table[members >> np.uint32(32 - bits)] = True
+    return table.take(hashes >> np.uint32(32 - bits))
 
 
 def _join_dummies(coded: list[Array]) -> list[Array]:

@@ -12,9 +12,9 @@ import stat
 import warnings
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
-from PIL import Image
 from scipy.fft import dctn
 from scipy.ndimage import gaussian_filter
 
@@ -45,6 +45,8 @@ def read_thumbnail(path: str) -> Array | None:
 
 @lru_cache(100_000)
 def _read(path: str, size: int, modified: int) -> Array | None:
+    from PIL import Image  # slow to import, and most studies have no images
+
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
             if image.width * image.height > _MOST_PIXELS:
@@ -57,13 +59,17 @@ def _read(path: str, size: int, modified: int) -> Array | None:
 
 def thumbnail_of(pixels: Array) -> Array:
     """For an image held as an array, with its channels first, last or absent."""
+    from PIL import Image
+
     while pixels.ndim > 2:
         pixels = pixels.mean(int(np.argmin(pixels.shape)))
     return _shrink(Image.fromarray(np.asarray(pixels, np.float32)))
 
 
-def _shrink(image: Image.Image) -> Array:
-    grey = np.asarray(image.convert("F").resize((SIDE, SIDE), Image.Resampling.BILINEAR))
+def _shrink(image: Any) -> Array:
+    from PIL.Image import Resampling
+
+    grey = np.asarray(image.convert("F").resize((SIDE, SIDE), Resampling.BILINEAR))
     return np.where(np.isfinite(grey), grey, np.float32(0))
 
 

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +15,9 @@ from leaklint.study.dates import Days
 from leaklint.study.evaluation import Fold, Positions
 
 Mask = NDArray[np.bool_]
+_GLANCE = 50_000  # rows
+TRAINING, HELD_OUT, BOTH = 1, 2, 3  # where a unit is in a fold
+_sides: WeakKeyDictionary[Fold, list[tuple[Positions, NDArray[np.uint8]]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,29 +27,41 @@ class Overlap:
     shared: int
     held_out: int
     most: int  # the most that one fold shares
-    rows: Positions  # the held-out rows of units that the same fold trains on
+    _folds: Sequence[Fold]
+    _codes: Positions
+
+    @cached_property
+    def rows(self) -> Positions:
+        """The held-out rows of units that the same fold trains on."""
+        codes, affected = self._codes, np.zeros(len(self._codes), bool)
+        for fold in self._folds:
+            affected[fold.test[sides_of(fold, codes)[codes[fold.test]] == BOTH]] = True
+        return np.flatnonzero(affected)
 
 
 def overlap_of(folds: Sequence[Fold], codes: Positions) -> Overlap:
-    count = int(codes.max(initial=-1)) + 1
-    shared, held_out = np.zeros(count + 1, bool), np.zeros(count + 1, bool)
-    affected, most = np.zeros(len(codes), bool), 0
+    shared: Any = False
+    held_out: Any = False
+    most = 0
     for fold in folds:
-        tested = present(codes[fold.test], count)
-        both = present(codes[fold.train], count) & tested
-        held_out |= tested
-        shared |= both
-        affected[fold.test[both[codes[fold.test]]]] = True
+        sides = sides_of(fold, codes)
+        shared, held_out = shared | (both := sides == BOTH), held_out | (sides >= HELD_OUT)
         most = max(most, int(np.count_nonzero(both)))
-    return Overlap(int(shared.sum()), int(held_out.sum()), most, np.flatnonzero(affected))
+    counts = int(np.count_nonzero(shared)), int(np.count_nonzero(held_out))
+    return Overlap(*counts, most, folds, codes)
 
 
-def present(codes: Positions, count: int) -> Mask:
-    """Which units occur. One more entry, always False, is what the code -1 looks up."""
-    mask = np.zeros(count + 1, bool)
-    mask[codes] = True
-    mask[-1] = False
-    return mask
+def sides_of(fold: Fold, codes: Positions) -> NDArray[np.uint8]:
+    """Where each unit is. One more entry, always 0, is what the code -1 looks up."""
+    known = _sides.setdefault(fold, [])
+    sides = next((sides for its_codes, sides in known if its_codes is codes), None)
+    if sides is None:
+        sides = np.zeros(codes.max(initial=-1) + 2, np.uint8)
+        sides[codes[fold.train]] = TRAINING
+        sides[codes[fold.test]] |= HELD_OUT
+        sides[-1] = 0
+        known[:] = [(codes, sides), *known[:3]]
+    return sides
 
 
 def rows_used(folds: Sequence[Fold], length: int, *, training: bool = True) -> Mask:
@@ -77,6 +95,9 @@ def overtaken(folds: Sequence[Fold], times: Days, groups: Positions | None = Non
 def runs_forward(folds: Sequence[Fold], times: Days, groups: Positions | None = None) -> bool:
     """Whether every fold is seen to hold out what came after its training rows."""
     for fold in folds:
+        train, test = (rows[:: len(rows) // _GLANCE + 1] for rows in (fold.train, fold.test))
+        if (times[test] < latest(times, train, test, groups)).any():
+            return False  # a shuffled split shows itself at a glance
         ahead = times[fold.test] - latest(times, fold.train, fold.test, groups)
         if (ahead < 0).any() or not (ahead > 0).any():
             return False

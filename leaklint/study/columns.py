@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from leaklint.declaration import folded
+from leaklint.stats.columns import sample_of
 from leaklint.study.dates import are_dates
 from leaklint.study.evaluation import Cohort
 from leaklint.study.identifiers import (
@@ -14,7 +15,6 @@ from leaklint.study.identifiers import (
     are_codes,
     counts_rows,
     meaning_of,
-    sample_of,
     words_of,
 )
 
@@ -80,11 +80,7 @@ def find_column(cohort: Cohort, name: str) -> str | None:
 
 
 def _survey(cohort: Cohort) -> Survey:
-    kinds: dict[str, str] = {}
-    for table in (cohort.table, cohort.added):
-        if table is not None:
-            for name, dtype in zip(table.columns.tolist(), table.dtypes.tolist(), strict=True):
-                kinds.setdefault(name, dtype.kind)
+    kinds = cohort.kinds
     discrete = [name for name, kind in kinds.items() if kind in "iuOSUM"]
     at_edge = {*discrete[:_EDGE], *discrete[-_EDGE:]}
     looked_at = (

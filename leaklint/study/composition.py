@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from leaklint.declaration import Declaration
 from leaklint.results import FoldSummary, PatientBand, Side, Unit
-from leaklint.study.boundaries import overlap_of, present, runs_forward
+from leaklint.stats.columns import sample_of
+from leaklint.study.boundaries import BOTH, HELD_OUT, TRAINING, overlap_of, runs_forward, sides_of
 from leaklint.study.evaluation import Evaluation, Fold, Positions
-from leaklint.study.identifiers import sample_of
 from leaklint.study.keys import Grouping
 from leaklint.study.units import Units
 
@@ -22,28 +22,30 @@ _MOST_CELLS = 8000  # bands times folds
 def summarise_folds(evaluation: Evaluation, units: Units) -> tuple[FoldSummary, ...]:
     """The rows, patients, sites, classes and days on each side of each fold."""
     classes, class_count = _classes(evaluation.labels)
-    days = None
+    days, start = None, 0.0
     if evaluation.folds and units.time and not units.time.problem:
-        days = units.time.values - np.nanmin(units.time.values)
+        days, start = units.time.values, np.fmin.reduce(units.time.values)
 
-    def count(unit: Grouping | None, rows: Positions) -> int | None:
-        return int(np.count_nonzero(present(unit.codes[rows], unit.count))) if unit else None
+    def count(unit: Grouping | None, fold: Fold, where: int) -> int | None:
+        return int(np.count_nonzero(sides_of(fold, unit.codes) & where == where)) if unit else None
 
-    def side(rows: Positions) -> Side:
+    def side(fold: Fold, where: int) -> Side:
+        rows = fold.train if where == TRAINING else fold.test
         sizes, span = [], None
         if class_count:
             sizes = np.bincount(classes[rows] + 1, minlength=class_count + 1)[1:].tolist()
-        if days is not None and not np.isnan(known := days[rows]).all():
-            span = (float(np.nanmin(known)), float(np.nanmax(known)))
-        return Side(
-            len(rows), count(units.patient, rows), count(units.site, rows), tuple(sizes), span
-        )
-
-    def shared(fold: Fold) -> int | None:
-        return int(np.count_nonzero(_sides(fold, units.patient) == 3)) if units.patient else None
+        if (
+            days is not None
+            and len(rows)
+            and (first := np.fmin.reduce(known := days[rows])) >= start
+        ):
+            span = (float(first - start), float(np.fmax.reduce(known) - start))
+        patients, sites = (count(unit, fold, where) for unit in (units.patient, units.site))
+        return Side(len(rows), patients, sites, tuple(sizes), span)
 
     return tuple(
-        FoldSummary(side(fold.train), side(fold.test), shared(fold)) for fold in evaluation.folds
+        FoldSummary(side(fold, TRAINING), side(fold, HELD_OUT), count(units.patient, fold, BOTH))
+        for fold in evaluation.folds
     )
 
 
@@ -76,8 +78,8 @@ def patient_map(evaluation: Evaluation, units: Units) -> tuple[PatientBand, ...]
         sides = _sides(fold, patient)
         pattern = pattern * np.uint64(5) + sides  # it wraps after 27 folds, and is then a hash
         used |= sides > 0
-        shared |= sides == 3
-        np.putmask(first_held_out, sides >= 2, number)
+        shared |= sides == BOTH
+        np.putmask(first_held_out, sides >= HELD_OUT, number)
     order = np.lexsort((pattern, first_held_out, ~shared))
     order = order[used[order]]
     if not len(order):
@@ -162,10 +164,7 @@ def design_sentence(
 
 
 def _sides(fold: Fold, patient: Grouping) -> NDArray[np.uint8]:
-    """For each patient: 0 if absent, 1 if in training only, 2 if held out only, 3 if both."""
-    trained = present(patient.codes[fold.train], patient.count)[:-1]
-    tested = present(patient.codes[fold.test], patient.count)[:-1]
-    return trained.view(np.uint8) + tested.view(np.uint8) * np.uint8(2)
+    return sides_of(fold, patient.codes)[: patient.count]
 
 
 def _classes(labels: pd.Series | None) -> tuple[Positions, int]:

@@ -229,12 +229,10 @@ def _path_column(cohort: Cohort) -> str | None:
     def find() -> str | None:
         some = sample(len(cohort), 8)
         found = {}
-        for table in (cohort.table, cohort.added):
-            for name, dtype in () if table is None else table.dtypes.items():
-                if dtype.kind == "O":
-                    paths = [_path(cohort, cell) for cell in cohort.column(name).array.take(some)]
-                    if any(paths):
-                        found[name] = any(map(os.path.isfile, paths))
+        for name in (name for name, kind in cohort.kinds.items() if kind == "O"):
+            paths = [_path(cohort, cell) for cell in columns.take(cohort.column(name), some)]
+            if any(paths):
+                found[name] = any(map(os.path.isfile, paths))
         return max(found, key=found.__getitem__, default=None)
 
     return cohort.once("path column", find)

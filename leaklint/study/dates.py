@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from leaklint.errors import InputError
-from leaklint.study.identifiers import sample_of
+from leaklint.stats.columns import sample_of
 
 Days = NDArray[np.float64]
 

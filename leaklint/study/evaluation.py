@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 Positions = NDArray[np.intp]
 Locations = tuple[Location, ...]
 T = TypeVar("T")
+_kind = attrgetter("kind")
 WARM_WIDTH = 200  # columns, past which even checks on known rows take a while
 
 
@@ -36,7 +39,7 @@ class Cohort:
     table: pd.DataFrame  # the columns as they were loaded, including those dropped since
     added: pd.DataFrame | None = None  # columns made later that could hold an ID or a time
     images: NDArray[Any] | None = None  # the rows themselves, if they have more than one axis
-    files: Positions | None = None  # which file each row came from, if there are several
+    files: NDArray[Any] | None = None  # which file each row came from, if there are several
     folder: str = "."  # where relative paths in the table start from
     _memory: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
@@ -48,6 +51,16 @@ class Cohort:
         """Every column, loaded or added."""
         added = [] if self.added is None else self.added.columns.tolist()
         return list(dict.fromkeys(self.table.columns.tolist() + added))
+
+    @cached_property
+    def kinds(self) -> dict[str, str]:
+        """Each column's kind of type, as NumPy's letter."""
+        kinds: dict[str, str] = {}
+        for table in (self.table, self.added):
+            if table is not None:
+                own = zip(table.columns.tolist(), map(_kind, table.dtypes.tolist()), strict=True)
+                kinds = kinds | dict(own) | kinds if kinds else dict(own)
+        return kinds
 
     def column(self, name: str) -> pd.Series:
         """A column as it was loaded, or failing that as it was added."""

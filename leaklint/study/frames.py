@@ -58,7 +58,8 @@ def stack(tables: Sequence[pd.DataFrame]) -> Cohort:
     with warnings.catch_warnings():  # pandas 2 announces a change to the type of empty columns
         warnings.simplefilter("ignore", FutureWarning)
         table = pd.concat(tables, ignore_index=True, sort=False)
-    return Cohort(table, files=np.repeat(np.arange(len(tables)), list(map(len, tables))))
+    numbers = np.arange(len(tables), dtype=np.min_scalar_type(-len(tables) - 1))
+    return Cohort(table, files=np.repeat(numbers, list(map(len, tables))))
 
 
 def one_fold(cohort: Cohort) -> tuple[Fold]:

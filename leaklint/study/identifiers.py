@@ -12,8 +12,6 @@ import numpy as np
 from leaklint.study.evaluation import Cohort
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from leaklint.study.units import Units
 
 # A "being" or, less likely, a "key" could be the patient if its values bear that out. "other" is
@@ -86,11 +84,6 @@ def could_identify(name: str) -> bool:
     return meaning_of(name) not in (None, "other", "counter")
 
 
-def sample_of(column: pd.Series, size: int = 200) -> pd.Series:
-    """Known values from the whole length of a column."""
-    return column.iloc[:: max(1, len(column) // size)].dropna()
-
-
 def are_codes(values: Iterable[object]) -> bool:
     """Whether the values look like "P0071" or "scans/a.png", not like words, prose or numbers."""
     texts = [text for value in values if (text := str(value).strip())]
@@ -101,7 +94,8 @@ def are_codes(values: Iterable[object]) -> bool:
 def counts_rows(cohort: Cohort, name: str) -> bool:
     """Whether a column goes up by one from each row to the next, within each file."""
     column = cohort.column(name)
-    if column.dtype.kind not in "iu" or len(column) < 3 or column.hasnans:
+    may_have_gaps = not isinstance(column.dtype, np.dtype)
+    if column.dtype.kind not in "iu" or len(column) < 3 or (may_have_gaps and column.hasnans):
         return False
     values = column.to_numpy()
     if values[1] - 1 != values[0] and values[2] - 1 != values[1]:

@@ -91,7 +91,8 @@ def encode(values: pd.Series, name: str) -> Grouping:
     """Codes under which 7, 7.0, "007" and " p007 " are one ID, and blanks are none."""
     written, distinct = _factorized(values)
     if distinct.dtype.kind in "iuf":
-        blank = distinct.isin(PLACEHOLDERS)
+        blank = np.asarray(distinct < 0, bool)
+        blank[blank] = distinct[blank].isin(PLACEHOLDERS)
         merged = np.where(blank, -1, np.cumsum(~blank) - 1) if blank.any() else None
     else:
         texts = list(map(str, distinct.tolist()))

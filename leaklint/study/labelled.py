@@ -14,6 +14,7 @@ from leaklint.study.boundaries import rows_used
 from leaklint.study.evaluation import Cohort, Evaluation, Positions
 
 _MOST_ROWS = 20_000  # these rules look for what holds of nearly every row
+_FEW_ROWS = 5000
 _GLANCE = 240
 _FEWEST_ROWS = 30
 
@@ -36,8 +37,17 @@ class Labelled:
         found = np.empty((len(places), len(rows)))
         found[plain] = table.take(rows).iloc[:, places[plain]].to_numpy(float).T
         for index in np.flatnonzero(~plain):
-            found[index] = columns.values(self.cohort.column(self.inputs[index]), rows)
+            found[index] = _values(self.cohort, self.inputs[index], rows)
         return found
+
+
+def _values(cohort: Cohort, name: str, rows: Positions) -> Array:
+    """Text is slow to read, so a small cohort's is read once for all its evaluations."""
+    if len(cohort) > _FEW_ROWS or cohort.kinds[name] != "O":
+        return columns.values(cohort.column(name), rows)
+    every = cohort.once(("values", name), lambda: columns.values(cohort.column(name)))
+    codes = columns.codes_of(every[rows])  # in the order of these rows, not the table's
+    return np.where(codes < 0, np.nan, codes + 1)
 
 
 def labelled(evaluation: Evaluation) -> Labelled | None:

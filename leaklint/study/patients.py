@@ -10,9 +10,10 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
+from leaklint.stats.columns import sample_of
 from leaklint.study.columns import Column, survey_of
 from leaklint.study.evaluation import Cohort
-from leaklint.study.identifiers import sample_of, words_of
+from leaklint.study.identifiers import words_of
 from leaklint.study.keys import Grouping, distinct_texts, encode, grouping_of
 from leaklint.study.resemblance import resemblance
 
@@ -93,7 +94,11 @@ def _named(cohort: Cohort, column: Column) -> Grouping | None:
 
 def _restarts_in_each_file(cohort: Cohort, key: Grouping) -> bool:
     """Whether every file numbers its rows from 0 or 1, in whatever order they now are."""
-    if cohort.files is None or not key.repeats or key.count * (cohort.files.max() + 1) < key.known:
+    if (
+        cohort.files is None
+        or not key.repeats
+        or key.count * (int(cohort.files.max()) + 1) < key.known
+    ):
         return False
     numbers = pd.to_numeric(cohort.column(key.column), errors="coerce")
     return all(

@@ -6,6 +6,7 @@ import os
 import weakref
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import accumulate
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,7 +52,11 @@ class Pool:
         """Where rows stand in the cohort, or -1."""
         return _positions(self.homes, rows)
 
-    def names(self, marks: Iterable[Origin]) -> frozenset[str]:
+    def names(self, marks: frozenset[Origin]) -> frozenset[str]:
+        if len(marks) > 1 and len(sources := set(map(itemgetter(0), marks))) == 1:
+            every = self._names.get(sources.pop(), [])
+            if len(every) == len(marks):  # as with thousands of genes
+                return frozenset(every)
         known = ((self._names.get(origin.source, ()), origin.column) for origin in marks)
         return frozenset(names[column] for names, column in known if column < len(names))
 

@@ -146,6 +146,8 @@ class Tracer:
         loop.iterator = iterator
         length = _length(iterable)
         limit = OPEN_LOOP if length is None else SHORT_LOOP if length <= SHORT_LOOP else LONG_LOOP
+        if type(iterable) is GeneratorType and iterable.gi_code.co_name == "iterrows":
+            limit = LONG_LOOP
         warm = iter(partial(self._warm, loop, limit, length), False)
         return map(partial(self._turn, loop), warm, iterator)
 

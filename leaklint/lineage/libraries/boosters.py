@@ -42,7 +42,7 @@ def train(call: Call) -> None:
         return
     call.tape.progress += 1
     if len(call.args) > 3:
-        call.step.kwargs["evals" if call.library == "xgboost" else "valid_sets"] = call.step.args[3]
+        call.replace(None, "evals" if call.library == "xgboost" else "valid_sets", call.frozen(3))
         call.step.args, call.step.obstacle = (
             call.step.args[:3],
             call.step.obstacle
