@@ -15,6 +15,7 @@ from leaklint.study.labelled import Labelled, labelled
 from leaklint.study.remedies import DropInputs
 
 _MOST_SUSPECTS = 200  # so many columns that nearly determine the label are the signal itself
+_WITH_OWN_ROW = ("rolling", "expanding", "ewm")
 
 
 def check(case: Case) -> Iterator[Hit | Skipped]:
@@ -24,10 +25,13 @@ def check(case: Case) -> Iterator[Hit | Skipped]:
         return
     if proven := evaluation.label_columns & (evaluation.inputs or frozenset()):
         how = "is computed from" if evaluation.label_is_derived else "is"
+        fix = f"leave {listed(proven)} out of the inputs, with all that is computed from it"
+        if any(window.name.startswith(_WITH_OWN_ROW) for window in evaluation.windows):
+            fix += "; a window over it includes the row itself, unless shift(1) comes first"
         yield Hit(
             "error" if proven == evaluation.label_columns else "warning",
             f"the label {how} {listed(proven)}, which the model gets as an input",
-            f"leave {listed(proven)} out of the inputs, with all that is computed from it",
+            fix,
             evaluation.score_at,
             {"columns": ", ".join(sorted(proven))},
             DropInputs(proven),

@@ -33,6 +33,7 @@ class View:
     labels: tuple[Any, ...] = ()
     in_order: bool = True
     window: tuple[str, Reach] | None = None
+    has_own_row: bool = False  # whether each row's window includes that row
 
 
 def follow(call: Call, table: Value) -> None:
@@ -45,7 +46,8 @@ def follow(call: Call, table: Value) -> None:
         window: tuple[str, Reach] = (
             ("a centred window", "ahead") if centred else (f"{name}()", "back")
         )
-        _hold(call, table, table.columns, replace(view, window=window))
+        has_own_row = not centred and call.kwargs.get("closed") not in ("left", "neither")
+        _hold(call, table, table.columns, replace(view, window=window, has_own_row=has_own_row))
     elif type(result).__name__.endswith(("GroupBy", "Groupby", "Rolling", "Expanding", "Window")):
         key = call.arg(1, default=name)
         labels = (
@@ -170,7 +172,7 @@ def _windowed(call: Call, table: Value, view: View, name: str, reach: Reach) -> 
         ]
         columns = Columns(own, labels)
     else:
-        columns = columns.mapped(vague).plus(frozenset({mark}))
+        columns = (columns if view.has_own_row else columns.mapped(vague)).plus(frozenset({mark}))
     call.emit(result, selection.chosen_rows(call, table, found), columns)
     return None
 
