@@ -38,6 +38,7 @@ score = search.score(X_test, y_test)
 """
 PEERS = {"splitguard": "splitguard.guard()", "ml_leakproof": "ml_leakproof.watch()"}
 PEER_REPEATS = 2
+PAUSE = 0.3  # seconds, for the threads of the last shell's BLAS to stop spinning
 PATCHED = "\nfrom sklearn.model_selection import train_test_split"
 WORK = [
     ("Split, scale, fit and score, 10,000 × 30", HOLDOUT, 10_000, 9),
@@ -60,6 +61,7 @@ def serve(pipe: Connection, tool: str) -> None:
         if tool in PEERS:  # they patch scikit-learn, so its names are imported inside their scope
             cell = f"import {tool}\nwith {PEERS[tool]}:" + textwrap.indent(PATCHED + cell, " ")
         shell.run_cell(LOAD.format(rows=rows), cell_id="load").raise_error()
+        time.sleep(PAUSE)
         started = time.perf_counter()
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
             shell.run_cell(cell, store_history=True, cell_id="timed").raise_error()
