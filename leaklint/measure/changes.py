@@ -16,9 +16,9 @@ from scipy.sparse.csgraph import connected_components
 
 from leaklint.lineage import actions
 from leaklint.lineage.marks import NONE, Windowed, lifted, only, origins
-from leaklint.lineage.mends import Consult, Extend
 from leaklint.lineage.rows import Resampling, Rows
 from leaklint.lineage.values import Step, Value, values_in
+from leaklint.measure.learners import learner_of
 from leaklint.measure.refits import Learner, rows_in
 from leaklint.measure.replay import Unmeasurable, address
 from leaklint.measure.trials import Scoring, Trial, scoring_of, stored_of, trial_of
@@ -30,7 +30,6 @@ from leaklint.study.leaks import Learning, Part
 from leaklint.study.taped import Taped
 
 BLENDED = "that input is blended with the others before the model"
-_PICKS_COLUMNS = frozenset(["getitem", "drop", "delitem", "filter", "reindex", "delete", "select"])
 # Steps that leave labels' values as they are.
 _CARRIES = frozenset(
     "data getitem setitem take drop pop copy astype values to_numpy to_list tolist ravel flatten "
@@ -174,12 +173,12 @@ def _refit(change: Change, taped: Taped, keys: frozenset[int]) -> str:
     apart = [each for each in found if not (each.in_training or _saw_training(taped, each))]
     _reuse(change, taped, apart)
     refitted = [each for each in found if each not in apart]
-    change.refit |= {each.step.key: _learner(taped, each) for each in refitted}
+    change.refit |= {each.step.key: learner_of(taped, each) for each in refitted}
     if not all(_saw_others(taped, each) for each in refitted):
         raise Unmeasurable("the rows that this step learned from cannot be told apart")
     if any(each.kind == "search" for each in found):
         return "in a nested search"
-    if any(_learner(taped, each).by_class for each in found):
+    if any(learner_of(taped, each).by_class for each in found):
         return "refitted on training rows, without regard to class"
     return "refitted on training rows"
 
@@ -202,61 +201,6 @@ def _saw_others(taped: Taped, learning: Learning) -> bool:
     return any(not _kept(part, learning).all() for part in taped.parts)
 
 
-def _learner(taped: Taped, learning: Learning) -> Learner:
-    """Whether a row's own label decides what this statistic does to it."""
-    part, step = taped.parts[0], learning.step
-    group = _picking_a_group(step)
-    if not learning.uses_labels:
-        return Learner(group=group)
-
-    def is_one_class(value: Value) -> bool:
-        return value.rows is not None and any(each <= value.rows.chosen_by for each in part.labels)
-
-    def is_of_labels(value: Value) -> bool:
-        is_column = len(value.columns.own) <= 1
-        return is_column and any(each <= origins(value.marks) for each in part.labels)
-
-    # An earlier fill by class leaves the label's mark on a column, so `reads` cannot tell this.
-    by_key = any(labels <= mark.keys for labels in part.labels for mark in learning.marks)
-    by_class = learning.by_class or by_key or any(map(is_one_class, tables_in(step)))
-    entries = [entry for entry in learning.entries if not _picks_columns(entry)]
-    tested = origins(NONE.union(*(model.features.marks for model in part.models)))
-    reads_own = bool(entries) and any(labels <= tested for labels in part.labels)
-    if isinstance(step.mend, Extend) and step.mend.groups is not None:
-        reads_own &= not any(isinstance(each, actions.Callback) for each in step.args)
-        if by_class:
-            return Learner(True, True)
-    if isinstance(step.mend, Consult):
-        given = origins(tables_in(step)[0].marks)
-        return Learner(True, by_class and any(labels <= given for labels in part.labels))
-    beside = [value for entry in entries for value in tables_in(entry)]
-    applied = reads_own or any(is_one_class(value) or is_of_labels(value) for value in beside)
-    if by_class and applied and not isinstance(step.action, actions.Block):
-        since = () if by_key else steps_since(tables_in(step), is_one_class)
-        return Learner(True, True, frozenset(since))
-    if reads_own and not taped.base.label_is_derived and taped.base.label_columns:
-        raise Unmeasurable("each held-out row's input is computed from its own label")
-    return Learner(True, group=group)
-
-
-def _picking_a_group(step: Step) -> frozenset[int]:
-    """The steps since the last choice of its rows by their values."""
-    given = tables_in(step)
-    by = given[0].known_rows.chosen_by if given and step.mend is None else NONE
-    return frozenset(
-        steps_since(given, lambda value: bool(by) and value.known_rows.chosen_by >= by)
-    )
-
-
-def _picks_columns(step: Step) -> bool:
-    first = step.args[0] if step.args else None
-    if isinstance(step.action, actions.Block):
-        return True
-    if type(first) is not Value or first.rows is None:
-        return False
-    return step.name in _PICKS_COLUMNS and not any(source.parent for source in first.rows.of)
-
-
 def _reuse(change: Change, taped: Taped, found: Sequence[Learning]) -> None:
     """Match each statistic of the test rows with the like one of the training rows."""
 
@@ -271,10 +215,10 @@ def _reuse(change: Change, taped: Taped, found: Sequence[Learning]) -> None:
         if other is None:
             raise Unmeasurable("the training rows have no matching fit to apply")
         spare.remove(other)
-        learner = _learner(taped, each)
+        learner = learner_of(taped, each)
         change.reuse[each.step.key] = other.step, learner
         if learner.by_class:
-            change.refit[other.step.key] = _learner(taped, other)
+            change.refit[other.step.key] = learner_of(taped, other)
 
 
 def _columns(taped: Taped, names: frozenset[str], windows: frozenset[int]) -> set[int]:
@@ -350,7 +294,7 @@ def _prepare_split(change: Change, taped: Taped, trial: Trial) -> None:
     # What rightly learned from the old training labels must not carry them into the new test.
     for each in taped.learnings:
         if each.uses_labels and not each.held_out_seen and each.kind == "statistic":
-            change.refit.setdefault(each.step.key, _learner(taped, each))
+            change.refit.setdefault(each.step.key, learner_of(taped, each))
     by_hand = [each for each in fold.train.resamplings if each.sampler is None and not each.thins]
     change.has_copies = bool(by_hand)
     change.copied_before = any(each in part.resamplings for each in by_hand)
