@@ -154,7 +154,8 @@ class Desk:
         for taped in self.ledger.current:
             tracked = self.tracked.get(taped)
             if again or tracked is None or tracked.entry.evaluation is not taped.evaluation:
-                tracked = self._judge(taped, tracked, in_full=(judged := judged + 1) <= AT_ONCE)
+                judged += self._outlets.can_update  # or a late warning would have nowhere to go
+                tracked = self._judge(taped, tracked, in_full=judged <= AT_ONCE)
                 slow += [] if tracked.final else [tracked]
         if slow:
             evaluations = [tracked.entry.evaluation for tracked in slow]

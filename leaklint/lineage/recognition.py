@@ -7,6 +7,7 @@ So has a file that is loaded a second time, or that the notebook itself has writ
 from __future__ import annotations
 
 import sys
+from numbers import Number
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -58,7 +59,8 @@ def _outline(frame: Any) -> tuple[Any, ...]:
     """Equal for equal frames, and seldom for others. It finds one among thousands."""
     size, width = frame.shape
     places = [(0, 0), (size // 2, width // 2), (-1, width // 3), (-1, -1)] if size * width else []
-    return size, width, hash(tuple(str(frame.iat[place]) for place in places))
+    cells = (frame.iat[place] for place in places)
+    return size, width, hash(tuple(str(c) for c in cells if isinstance(c, str | Number)))
 
 
 def note_saved(tape: Tape, frame: Any) -> None:

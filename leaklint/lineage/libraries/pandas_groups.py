@@ -69,10 +69,9 @@ def pivot(call: Call, table: Value) -> None:
     """A pivot table is a summary for each group of its index."""
     frame, positions = call.args[0], table.columns.positions
     values, index, across = (
-        list(given) if isinstance(given := call.arg(*at), list | tuple) else [given]
-        for at in ((1, "values"), (2, "index"), (3, "columns"))
+        _listed(call.arg(*at)) for at in ((1, "values"), (2, "index"), (3, "columns"))
     )
-    if not all(isinstance(label, str) and label in positions for label in index):
+    if not index or not all(isinstance(label, str) and label in positions for label in index):
         return general.follow(call)
     groups = frame.groupby(index, observed=True).ngroup().fillna(-1).to_numpy(np.intp)
     keys = origins(table.columns.named([*index, *(c for c in across if isinstance(c, str))]))
@@ -82,6 +81,11 @@ def pivot(call: Call, table: Value) -> None:
     counts = isinstance(how := call.arg(4, "aggfunc"), str) and how in _COUNTS
     view = View(groups, keys, tuple(index))
     return _summarise(call, Value(table.step, table.rows, columns), view, counts)
+
+
+def _listed(given: Any) -> list[Any]:
+    is_several = type(given) is tuple or tables.kind_of(given) in ("list", "labels", "array")
+    return list(given) if is_several else [given]
 
 
 def _pick(call: Call, table: Value, view: View) -> None:
