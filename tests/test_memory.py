@@ -140,3 +140,34 @@ def test_a_frame_is_compared_with_few_of_the_many_before_it(notebook, monkeypatc
     notebook.run(DATA, "parts = eval('[df[n : n + 2].reset_index(drop=True) for n in range(300)]')")
     notebook.run("whole = pd.concat([part.assign(e=part.a) for part in parts])")
     assert len(calls) < 300
+
+
+FOLDS = "cv=ShuffleSplit(30, random_state=0)"
+MANY_FOLDS = {
+    "scores": f"score = cross_val_score(RidgeClassifier(), X, df.y, {FOLDS}).mean()",
+    "predictions": "score = (cross_val_predict(RidgeClassifier(), X, df.y, cv=30) == df.y).mean()",
+    "search": f"s = GridSearchCV(RidgeClassifier(), {{'alpha': [1, 9]}}, {FOLDS}).fit(X, df.y)\n"
+    "score = s.best_score_",
+    "loop": "for a, b in ShuffleSplit(30).split(X):\n"
+    "    RidgeClassifier().fit(X[a], df.y[a]).score(X[b], df.y[b])",
+}
+
+
+@pytest.mark.parametrize(("budget", "followed"), [(0.05, 10), (2000, 30)])
+@pytest.mark.parametrize("design", MANY_FOLDS)
+def test_folds_are_kept_within_the_budget(notebook, design, budget, followed):
+    notebook.run(
+        f"%config LeakLint.memory_budget = {budget}",
+        DATA + "from sklearn.model_selection import GridSearchCV, ShuffleSplit",
+        "from sklearn.model_selection import cross_val_predict, cross_val_score",
+        "X = StandardScaler().fit_transform(df[['a', 'c']])",
+        MANY_FOLDS[design],
+    )
+    report = notebook.report(measure=True)
+    [evaluation] = report.evaluations
+    [finding] = [each for each in report.findings if each.rule == "full-data-fit"]
+    assert len(evaluation.folds) == followed
+    assert any("only the first 10" in gap.reason for gap in report.not_checked) == (followed < 30)
+    if design != "loop":
+        assert evaluation.reported == pytest.approx(notebook["score"])
+        assert finding.size if followed == 30 else "memory budget" in finding.not_measured

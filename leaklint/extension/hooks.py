@@ -216,6 +216,9 @@ class Asleep:
         if self.hooks and self._is_awake():
             self.hooks.session.tape.enter(loop)
 
+    def is_full(self, loop: Loop) -> bool:
+        return False
+
     def after(self, operation: Operation, result: Any) -> None: ...
     def bind(self, site: Site, value: Any) -> None: ...
     def turn(self, loop: Loop, item: Any) -> None: ...

@@ -54,10 +54,13 @@ class Score:
     kind: Kind = "holdout"
     implied: bool = False  # read off a table of results, such as a confusion matrix
     merged_into: Score | None = None  # the fold loop that it turned out to belong to
+    overall: float | None = None  # the mean over all folds, if only the first were followed
     cache: dict[str, Any] = field(default_factory=dict)
 
     @property
     def reported(self) -> float:
+        if self.overall is not None:
+            return self.overall
         return sum(part.reported for part in self.comparisons) / len(self.comparisons)
 
 

@@ -14,6 +14,8 @@ from leaklint.lineage.freezing import parts_of
 from leaklint.lineage.tables import Positions
 from leaklint.lineage.values import InnerFolds
 
+FEWEST_FOLDS = 10  # that are followed, whatever the memory budget
+
 
 def make_folds(cv: Any, estimator: Any, size: int, labels: Any, groups: Any, random: Any) -> Any:
     """A generator of a splitter's folds, drawn from `random` rather than the global state."""

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
 
 FEW_ROWS = 100  # in a fold whose predictions may be copied out one at a time
 MOST_MARKS = 1000
+ROW_BYTES = 40  # that the tape keeps, about, for each row that a turn picks from a table
 
 
 class Watch:
@@ -95,6 +96,8 @@ class Watch:
         self.fits |= call.name.startswith(("fit", "partial_fit", "cross_val"))
         if (value := self.tape.registry.get(call.result)) is None:
             return
+        if self.fits and self is self.tape.loops[-1] and value.rows and _picks(call, value.rows):
+            self.tape.looped_rows += value.rows.size
         predicts = self.fits and call.name.startswith(("predict", "decision"))
         if predicts and value.rows and value.rows.size <= FEW_ROWS:
             self.outputs.setdefault(call.place.site, []).append((value, np.array(call.result)))
@@ -110,7 +113,8 @@ class Watch:
     def leave(self, loop: Loop, result: Any) -> None:
         site, step = loop.site, self.step
         self.unseen = loop.cooled or site.kind == "opaque"
-        if loop.cooled and self.fits and any(isinstance(e, Score) for e in self.tape.events[-3:]):
+        scored = any(isinstance(event, Score) for event in self.tape.events[-3:])
+        if loop.cooled and self.fits and (scored or self.tape.is_full(loop)):
             reason = f"only the first {self.turns} turns of this loop were followed"
             self.tape.gap(self.place, reason)
         if not step.inputs:
@@ -264,6 +268,10 @@ class Watch:
 
     def _emit(self, thing: Any, rows: Rows | None, columns: Columns, path: tuple[Any, ...]) -> None:
         self.tape.remember(thing, Value(self.step, rows, columns, path))
+
+
+def _picks(call: Call, rows: Rows) -> bool:
+    return all(rows.of is not table.known_rows.of for table in call.tables)
 
 
 def _column_of(outputs: list[Any], column: int) -> Any:

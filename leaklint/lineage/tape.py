@@ -25,6 +25,7 @@ from leaklint.lineage import (
 )
 from leaklint.lineage.call import ANY, HANDLERS, Call, Handler
 from leaklint.lineage.events import Event, Gap, Split
+from leaklint.lineage.folds import FEWEST_FOLDS
 from leaklint.lineage.freezing import NUMERICAL, Freezer, is_estimator, unfitted
 from leaklint.lineage.marks import NONE, Columns, Marks, Predicted
 from leaklint.lineage.reading import Callee
@@ -53,6 +54,7 @@ class Tape:
     ) -> None:
         self.namespace = namespace
         self.is_key = is_key  # whether a column of this name may hold an ID or a time
+        self.budget = budget
         self.registry = Registry()
         self.snapshots = Snapshots(budget, is_key)
         self.events: list[Event] = []
@@ -66,6 +68,7 @@ class Tape:
         self.predictions: list[Predicted] = []  # the latest few, for a trail that breaks after them
         self.splitting: Rows | None = None  # the rows that a splitter was last asked to divide
         self.progress = 0
+        self.looped_rows = 0  # that this cell's loops over fits have picked, and the tape keeps
         self.place: Place | None = None
         self._unpacked: dict[str, tuple[Any, Value]] = {}
 
@@ -135,6 +138,7 @@ class Tape:
         """The events of the cell that has ended."""
         events, self.events = self.events, []
         self.loops.clear()
+        self.looped_rows = 0
         self.registry.end_statement()
         self.registry.prune()
         self.splitting = None
@@ -228,6 +232,10 @@ class Tape:
         self.registry.end_statement()
         if loop.note is not None:
             loop.note.turn(item)
+
+    def is_full(self, loop: Loop) -> bool:
+        is_long = loop.turns >= FEWEST_FOLDS and loop.note is not None and loop.note.fits
+        return bool(is_long and self.looped_rows * loops.ROW_BYTES > self.budget())
 
     def branch(self, loop: Loop, place: Place, test: Any) -> None:
         self.registry.recall(place.site.names)

@@ -267,7 +267,9 @@ class Tracer:
         return item
 
     def _warm(self, loop: Loop, limit: int, length: int | None) -> bool:
-        loop.cooled = loop.turns != length and not self._allows(loop.site, limit)
+        loop.cooled = loop.turns != length and (
+            not self._allows(loop.site, limit) or self.observer.is_full(loop)
+        )
         loop.turns += not loop.cooled
         if loop.cooled and self._resized:
             for thing in loop.variables().values():

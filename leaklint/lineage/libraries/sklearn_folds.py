@@ -14,7 +14,7 @@ import numpy as np
 from leaklint.lineage import actions, general, scores, tables
 from leaklint.lineage.call import Call, handles
 from leaklint.lineage.events import Score
-from leaklint.lineage.folds import make_folds
+from leaklint.lineage.folds import FEWEST_FOLDS, make_folds
 from leaklint.lineage.libraries import estimators
 from leaklint.lineage.marks import NONE, Columns
 from leaklint.lineage.rows import Rows
@@ -22,6 +22,8 @@ from leaklint.lineage.tables import Positions
 from leaklint.lineage.values import Fitted, Search, Step, Value
 
 SEARCH_RESULTS = general.words("best_params_ best_estimator_ best_index_ best_score_")
+ROW_BYTES = 26  # that the tape keeps, about, for each row of each fold
+_CUT = "the folds are past the memory budget (LeakLint.memory_budget)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +52,7 @@ class CrossValidation:
     features: Value
     labels: Value
     label_values: Any
+    is_cut: bool = False  # its later folds were not followed
 
     def folds(self, splitting: Splitting, random: np.random.RandomState) -> list[Fold]:
         rows = general.joined_rows([self.features, self.labels])
@@ -62,24 +65,31 @@ class CrossValidation:
             random,
         )
         folds: list[Fold] = []
+        most = max(FEWEST_FOLDS, self.call.tape.budget() / (ROW_BYTES * rows.size))
         for train, test in ((np.arange(rows.size)[side] for side in pair) for pair in splits):
+            if len(folds) >= most:
+                self.is_cut = True
+                self.call.gap(f"{_CUT}, so only the first {len(folds):,} were followed")
+                break
             like = folds[0].model.fitted if folds else None
             model = self._model(self._side(rows, train, False), train, like)
             model.step.random = None if folds else random.get_state()
             folds.append(Fold(model, *self._side(rows, test, True), test))
         for fold in folds:
             fold.model.step.seconds = self.step.seconds / len(folds)
+            fold.model.step.obstacle = _CUT if self.is_cut else fold.model.step.obstacle
         return folds
 
     def score(self, folds: list[Fold], scoring: Any, results: Any) -> Score:
         metric, comparisons = estimators.metric_of(self.estimator, scoring), []
-        for fold, result in zip(folds, results, strict=True):
+        for fold, result in zip(folds, results, strict=not self.is_cut):
             given = fold.model, fold.features, fold.labels
             comparison = estimators.compare_unseen(self.call, *given, scoring, float(result))
             comparison.truth_values = self.label_values[fold.test]
             comparison.obstacle = None if metric else estimators.UNKNOWN_METRIC
             comparisons.append(comparison)
-        return Score(self.call.place, metric, comparisons, "cross-validation")
+        overall = float(np.mean(results)) if self.is_cut else None
+        return Score(self.call.place, metric, comparisons, "cross-validation", overall=overall)
 
     def _side(self, rows: Rows, positions: Positions, held_out: bool) -> tuple[Value, Value]:
         place = self.step.place
@@ -153,7 +163,7 @@ def _cross_validated(call: Call) -> tuple[CrossValidation, list[Fold]] | None:
     # A splitter that draws each fold just before its fit takes turns with an unseeded model.
     states: Any = folds[0].model.step.random, random.get_state(), np.random.get_state()
     first, ours, theirs = (state[2] for state in states)
-    if first != ours != theirs and call.kwargs.get("n_jobs") in (None, 1):
+    if first != ours != theirs and not whole.is_cut and call.kwargs.get("n_jobs") in (None, 1):
         call.gap("neither the folds nor the model is seeded, so later folds were drawn anew")
     return whole, folds
 
@@ -233,7 +243,7 @@ def _best_score(call: Call, template: Value, fitted: Fitted, search: Search) -> 
     if isinstance(live.refit, str) and live.multimetric_:
         name = live.refit
         scoring = scoring[name] if isinstance(scoring, dict) else name
-    results = (live.cv_results_[f"split{fold}_test_{name}"] for fold in range(len(folds)))
+    results = (live.cv_results_[f"split{fold}_test_{name}"] for fold in range(live.n_splits_))
     score = whole.score(folds, scoring, [result[live.best_index_] for result in results])
     score.kind = "search"
     return score
