@@ -154,8 +154,10 @@ class Desk:
         for taped in self.ledger.current:
             tracked = self.tracked.get(taped)
             if again or tracked is None or tracked.entry.evaluation is not taped.evaluation:
-                judged += self._outlets.can_update  # or a late warning would have nowhere to go
-                tracked = self._judge(taped, tracked, in_full=judged <= AT_ONCE)
+                judged += 1
+                # Where outputs cannot be updated, a late warning would have nowhere to go.
+                in_full = judged <= AT_ONCE or not self._outlets.can_update
+                tracked = self._judge(taped, tracked, in_full)
                 slow += [] if tracked.final else [tracked]
         if slow:
             evaluations = [tracked.entry.evaluation for tracked in slow]

@@ -77,7 +77,7 @@ def _learned(call: Call, name: str, reading: Reading, table: Value, frame: Any) 
         frame, rows = frame[equal], rows.take(np.flatnonzero(equal), call.place)
         rows.chosen_by |= origins_of(reading.fixed)
     if reading.keys:
-        groups = frame.groupby(reading.keys, observed=True).ngroup().fillna(-1).to_numpy(np.intp)
+        groups = tables.group_codes(frame.groupby(reading.keys, observed=True))
     reads = origins_of(reading.columns) if reading.columns else origins(table.marks)
     keys = origins_of(reading.keys)
     return Learned(call.step, f"{name}()", rows, reads, call.place, "statistic", groups, keys)

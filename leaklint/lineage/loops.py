@@ -113,8 +113,7 @@ class Watch:
     def leave(self, loop: Loop, result: Any) -> None:
         site, step = loop.site, self.step
         self.unseen = loop.cooled or site.kind == "opaque"
-        scored = any(isinstance(event, Score) for event in self.tape.events[-3:])
-        if loop.cooled and self.fits and (scored or self.tape.is_full(loop)):
+        if loop.cooled and self.fits and (self._has_scored() or self.tape.is_full(loop)):
             reason = f"only the first {self.turns} turns of this loop were followed"
             self.tape.gap(self.place, reason)
         if not step.inputs:
@@ -128,6 +127,9 @@ class Watch:
         for name in site.writes:
             if name in variables:
                 self._record(variables[name], name)
+
+    def _has_scored(self) -> bool:
+        return any(isinstance(event, Score) for event in self.tape.events[-3:])
 
     def _record(self, thing: Any, name: str) -> None:
         """Say what a variable holds after the loop, where its operations do not tell."""

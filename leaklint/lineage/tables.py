@@ -148,6 +148,12 @@ def as_frame(table: Any) -> Any:
     return pd.DataFrame(array.reshape(len(array), -1), copy=False)
 
 
+def group_codes(grouped: Any) -> Positions:
+    """Each row's group in a pandas `groupby`, or -1 where its key is missing."""
+    codes: Positions = grouped.ngroup().fillna(-1).to_numpy(np.intp)
+    return codes
+
+
 def has_gaps(table: Any) -> bool:
     if kind_of(table) == "sparse":
         return bool(np.isnan(table.data).any())

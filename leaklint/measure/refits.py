@@ -133,7 +133,7 @@ def _one_group(grouped: Any) -> Any:
 def _groups(table: Any, mend: Extend | Summarise) -> Any:
     """The groups as they are now, since their keys may have been mended too."""
     if hasattr(type(table), "ngroup"):
-        return table.ngroup().fillna(-1).to_numpy(np.intp)
+        return tables.group_codes(table)
     return mend.groups
 
 

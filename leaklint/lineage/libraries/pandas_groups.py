@@ -73,7 +73,7 @@ def pivot(call: Call, table: Value) -> None:
     )
     if not index or not all(isinstance(label, str) and label in positions for label in index):
         return general.follow(call)
-    groups = frame.groupby(index, observed=True).ngroup().fillna(-1).to_numpy(np.intp)
+    groups = tables.group_codes(frame.groupby(index, observed=True))
     keys = origins(table.columns.named([*index, *(c for c in across if isinstance(c, str))]))
     read = [label for label in positions if label in values or (values == [None])]
     read = [label for label in read if label not in index]
@@ -120,7 +120,7 @@ def _grouping(call: Call, table: Value) -> View:
     twin = call.result  # but a twin would call the user's key function a second time
     if not any(callable(key) for key in (by if isinstance(by, list) else [by])):
         twin = call.args[0].groupby(*call.args[1:], **(call.kwargs | {"observed": True}))
-    groups = twin.ngroup().fillna(-1).to_numpy(np.intp)
+    groups = tables.group_codes(twin)
     return View(groups, keys, labels, call.kwargs.get("sort", True))
 
 

@@ -77,7 +77,8 @@ class CrossValidation:
             folds.append(Fold(model, *self._side(rows, test, True), test))
         for fold in folds:
             fold.model.step.seconds = self.step.seconds / len(folds)
-            fold.model.step.obstacle = _CUT if self.is_cut else fold.model.step.obstacle
+            if self.is_cut:
+                fold.model.step.obstacle = _CUT
         return folds
 
     def score(self, folds: list[Fold], scoring: Any, results: Any) -> Score:
