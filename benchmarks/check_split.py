@@ -11,13 +11,21 @@ from leaklint.splits import check_split
 ROWS = 1_000_000
 COPIES = 500
 RULES = ["group-overlap", "duplicate-rows"]
+# What is compared: whether the IDs are text, and how many decimals the measurements have.
+TABLES = {
+    "integer IDs": (False, 15),
+    "integer IDs, with measurements of two decimals": (False, 2),
+    "text IDs": (True, 15),
+}
 
 
-def make_split(text_ids: bool, rows: int = ROWS) -> tuple[pd.DataFrame, pd.DataFrame]:
+def make_split(
+    text_ids: bool, decimals: int, rows: int = ROWS
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """30 columns of mixed types, with some shared patients and some copies under new IDs."""
     rng = np.random.default_rng(0)
     patient = np.sort(rng.integers(0, rows // 5, rows))
-    table = pd.DataFrame(rng.normal(size=(rows, 16))).add_prefix("lab")
+    table = pd.DataFrame(rng.normal(size=(rows, 16)).round(decimals)).add_prefix("lab")
     for index in range(6):
         table[f"count{index}"] = rng.integers(0, 100, rows)
     for index in range(5):
@@ -54,16 +62,15 @@ def cpu_seconds(check: Callable, split: tuple[pd.DataFrame, pd.DataFrame]) -> tu
 
 def run() -> list[tuple[str, str]]:
     results = []
-    for text_ids in (False, True):
-        split = make_split(text_ids)
+    for name, table in TABLES.items():
+        split = make_split(*table)
         rounds = [(cpu_seconds(by_leaklint, split), cpu_seconds(by_hand, split)) for _ in range(3)]
         (ours, our_counts), (theirs, their_counts) = map(min, zip(*rounds, strict=True))
         if our_counts != their_counts:
             raise AssertionError(f"leaklint counted {our_counts}, and pandas {their_counts}")
-        ids = "text" if text_ids else "integer"
         results.append(
             (
-                f"check_split, duplicates and shared {ids} IDs, {ROWS:,} × 30 of mixed types",
+                f"check_split, duplicates and shared {name}, {ROWS:,} × 30 of mixed types",
                 f"{ours / theirs:.2f} times hash_pandas_object with isin "
                 f"({ours:.2f} s against {theirs:.2f} s of CPU)",
             )

@@ -26,9 +26,11 @@ class _Spread:
 
 def repetition(rows: Array, groups: Array) -> Clustering:
     """What can be said without predictions. A row of group -1 is a patient of its own."""
-    sizes = np.bincount(codes_of(unit_keys(rows, groups)))
-    tally = zip(*(part.tolist() for part in np.unique(sizes, return_counts=True)), strict=True)
-    return Clustering(len(rows), len(sizes), tuple(tally))
+    codes = groups[rows]
+    sizes = np.r_[np.bincount(codes[codes >= 0]), np.bincount(codes_of(rows[codes < 0]))]
+    patients = np.bincount(sizes)[1:]  # with one row, with two, and so on
+    tally = tuple((int(n) + 1, int(patients[n])) for n in np.flatnonzero(patients))
+    return Clustering(len(rows), int(patients.sum()), tally)
 
 
 def clustering_of(metric: Metric, folds: Run, groups: Array) -> Clustering:

@@ -17,7 +17,7 @@ Column: TypeAlias = pd.Series | Array  # a bare array holds numbers
 # Up to here a float32 holds every whole number; beyond it, rounding would merge distinct times.
 _FLOAT32_EXACT = 2**24
 _WORDS_OF_PROSE = 6
-_BLOCK = 2**15  # rows that stay in the processor's cache
+BLOCK = 2**15  # rows that stay in the processor's cache
 _MOST_PIECES = 16
 _DECIMAL = re.compile(r"[+-]?\d{1,15}(\.\d*)?")
 
@@ -53,7 +53,7 @@ def sample_of(column: pd.Series, size: int = 200) -> pd.Series:
 
 
 def _is_arrow(column: pd.Series) -> bool:
-    return len(column) > _BLOCK and isinstance(column.array, pd.arrays.ArrowExtensionArray)
+    return len(column) > BLOCK and isinstance(column.array, pd.arrays.ArrowExtensionArray)
 
 
 def values(column: Column, rows: Array | None = None) -> Array:
@@ -111,10 +111,10 @@ def rough_hashes(columns: Sequence[Array], start: Array) -> Array:
     """
     hashes = start.copy()
     with np.errstate(all="ignore"):
-        for first in range(0, len(hashes), _BLOCK):
-            block = hashes[first : first + _BLOCK]
+        for first in range(0, len(hashes), BLOCK):
+            block = hashes[first : first + BLOCK]
             for column in columns:
-                rounded = column[first : first + _BLOCK].astype(np.float32)
+                rounded = column[first : first + BLOCK].astype(np.float32)
                 rounded += 0  # turns -0.0 into 0.0
                 rounded[np.isnan(rounded)] = np.nan  # which has many spellings
                 block ^= block >> np.uint32(15)

@@ -21,6 +21,7 @@ from scipy.special import pdtrc
 from leaklint.stats.bootstrap import unit_keys
 from leaklint.stats.chance import sample
 from leaklint.stats.columns import (
+    BLOCK,
     Column,
     codes_of,
     first_of_each,
@@ -33,6 +34,8 @@ from leaklint.stats.columns import (
 from leaklint.stats.reweighting import Array
 
 _SAMPLE = 2000
+_MANY_ROWS = 50_000
+_MOST_AT_ONCE = 16  # columns
 _MODELLED_COLUMNS = 96  # leaving columns out can only overstate chance
 _STRATA = (np.inf, 0.3, 0.1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-9, 1e-15)  # equals expected for a row
 _TOLERANCE = 4  # how far an estimate of chance may be out
@@ -54,15 +57,11 @@ def find_copies(columns: Sequence[Column], owners: Array | None = None) -> Array
     if not columns:
         return None
     rows = len(columns[0])
-    # Numbers are cheap to compare, and floats tell most rows apart at once.
-    ranked = sorted(columns, key=lambda column: "fiub".find(column.dtype.kind) % 5)
-    matched = _with_an_equal(ranked[::2], rows)
-    if not matched.any():
+    if not (matched := _equal_or_nearly(columns, rows)).any():
         return None
-    # A near miss agrees with its row on one half of the columns or on the other.
-    matched |= _with_an_equal(ranked[1::2], rows)
-    matched[sample(rows, _SAMPLE)] = True
-    pool = np.flatnonzero(matched)
+    sought = matched.copy()
+    sought[sample(rows, _SAMPLE)] = True
+    pool = np.flatnonzero(sought)
 
     hashes, filled, coded = np.zeros(len(pool), np.uint64), np.zeros(len(pool), int), []
     for column in columns:
@@ -91,7 +90,7 @@ def find_copies(columns: Sequence[Column], owners: Array | None = None) -> Array
     # A short table cannot show how rare its values are, except that fine ones never coincide.
     fine = sum(int(codes.max()) + 1 == len(codes) >= 8 for codes in coded)
     is_unrepeatable = fine >= max(3, len(coded) / 2) or any(map(is_prose, columns))
-    expected = rows * _probabilities(coded) * (_STRATA[-1] / rows if is_unrepeatable else 1)
+    expected = np.zeros(len(firsts)) if is_unrepeatable else rows * _probabilities(coded)
     # Each pair is seen from both of its rows.
     modelled = np.minimum(expected / 2, 1) * distinct / len(firsts)
     strata = len(_STRATA) - np.searchsorted(_STRATA[::-1], expected) - 1
@@ -109,27 +108,61 @@ def find_copies(columns: Sequence[Column], owners: Array | None = None) -> Array
     chance = np.maximum(_accumulate(strata, modelled), implied) + misplaced
     for stratum, observed in enumerate(_accumulate(strata, repeated)):
         if beyond_chance(int(observed), chance[stratum]):
-            counted = repeated & (strata >= _widened(stratum, strata, repeated, rows - len(pool)))
+            drawn = ~matched[pool[firsts]]  # each of these stands for many that were not drawn
+            weights = 1 + drawn * (rows - len(pool)) / max(drawn.sum(), 1)
+            counted = repeated & (strata >= _widened(stratum, strata, repeated, weights))
             copied = np.full(rows, -1)
             copied[pool] = np.where(counted[groups], groups, -1)
             return copied
     return None
 
 
-def _widened(stratum: int, strata: Array, repeated: Array, unmatched: int) -> int:
+def _widened(stratum: int, strata: Array, repeated: Array, weights: Array) -> int:
     """Common rows are copied as often as rare ones. They count while that explains most repeats."""
-    rows, repeats = np.bincount(strata), np.bincount(strata, repeated)
-    rate = repeats[stratum:].sum() / (rows[stratum:].sum() + unmatched)
-    while stratum and repeats[stratum - 1] <= 2 * rate * rows[stratum - 1]:
+    rows, repeats = np.bincount(strata, weights), np.bincount(strata, repeated)
+    rate = repeats[stratum:].sum() / rows[stratum:].sum()
+    explained = (repeats == 0) | (pdtrc(repeats - 1, 2 * rate * rows) > 0.1)  # allowing for luck
+    while stratum and explained[stratum - 1]:
         stratum -= 1
     return stratum
+
+
+def _equal_or_nearly(columns: Sequence[Column], rows: int) -> Array:
+    """The rows with an equal or a near miss, and a few more."""
+    # Numbers are cheap to compare, and floats tell most rows apart at once.
+    ranked = sorted(columns, key=lambda column: "fiub".find(column.dtype.kind) % 5)
+    # A near miss in a column where values never coincide implies no equal pair, so none is sought.
+    fine = ranked[:4]
+    if rows > _MANY_ROWS and len(fine) == 4 and all(_agreement(each) < 2e-6 for each in fine):
+        matched = _with_an_equal(fine, rows)
+        if np.count_nonzero(matched) < rows / 20:  # or they describe something that rows share
+            return matched
+    # A near miss agrees with its row on one half of the columns or on the other.
+    matched = _with_an_equal(ranked[::2], rows)
+    return matched | _with_an_equal(ranked[1::2], rows) if matched.any() else matched
+
+
+def _agreement(column: Column) -> float:
+    """Roughly how likely two rows are to agree in it."""
+    return _collision(codes_of(keys(values(column, sample(len(column), _SAMPLE)))))
+
+
+def _enough(columns: Sequence[Column], rows: int) -> int:
+    """How many of the first columns would tell most rows apart, if they were independent."""
+    equals = float(rows if rows > _MANY_ROWS else 0)
+    for count, column in enumerate(columns[:_MOST_AT_ONCE]):
+        if count >= 2 and equals < 0.03:
+            return count
+        equals = equals and equals * _agreement(column)
+    return _MOST_AT_ONCE
 
 
 def _with_an_equal(columns: Sequence[Column], rows: int) -> Array:
     """The rows with an equal on these columns, and a few more. Each round reads fewer rows."""
     alive, hashes, done = None, np.zeros(rows, np.uint32), 0
     while done < len(columns) and len(hashes):
-        batch = columns[done : done + min(done + 2, 16)]
+        count = min(done + 2, _MOST_AT_ONCE) if done else _enough(columns, rows)
+        batch = columns[done : done + count]
         hashes = rough_hashes([values(column, alive) for column in batch], hashes)
         ordered = np.sort(hashes)
         kept = np.flatnonzero(_probably_in(hashes, ordered[1:][ordered[1:] == ordered[:-1]]))
@@ -152,7 +185,8 @@ def _probably_in(hashes: Array, members: Array) -> Array:
     bits = min(len(members).bit_length() + 7, len(hashes).bit_length() + 3, 32)
     table = np.zeros(1 << bits, bool)
     table[members >> np.uint32(32 - bits)] = True
-    return table.take(hashes >> np.uint32(32 - bits))
+    blocks = np.array_split(hashes, len(hashes) // BLOCK + 1)
+    return np.concatenate([table.take(block >> np.uint32(32 - bits)) for block in blocks])
 
 
 def _join_dummies(coded: list[Array]) -> list[Array]:

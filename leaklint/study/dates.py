@@ -110,8 +110,8 @@ def _are_compact_dates(column: pd.Series) -> bool:
 def _days(column: pd.Series, dayfirst: bool | None) -> Days:
     days: Days
     if column.dtype.kind == "M":
-        days = _since_1970(column)
-    elif column.dtype.kind == "m":
+        return _since_1970(column)
+    if column.dtype.kind == "m":
         days = (column / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan)
     elif column.dtype.kind in "iuf" and not _are_compact_dates(column):
         days = column.to_numpy(float, na_value=np.nan)
@@ -171,5 +171,6 @@ def _year_first(texts: pd.Series, dayfirst: bool | None) -> pd.Series:
 def _since_1970(dates: pd.Series) -> Days:
     """Times without a zone are taken as UTC."""
     moments = pd.DatetimeIndex(dates).to_numpy("datetime64[us]")
-    days: Days = (moments - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+    days: Days = moments.view(np.int64) / 86_400e6
+    days[np.isnat(moments)] = np.nan
     return days

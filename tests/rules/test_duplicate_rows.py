@@ -163,3 +163,17 @@ def test_copies_are_found_beside_a_total():
 def test_a_few_copies_among_many_yes_or_no_columns(seed):
     answers = np.random.default_rng(seed).integers(0, 2, (1000, 60))
     assert hits(RULE, holdout(np.r_[answers, answers[:10]], np.arange(800, 1010)))
+
+
+@pytest.mark.parametrize("decimals", [1, 2, 15])
+@pytest.mark.parametrize("visits", [1, 3])
+@pytest.mark.parametrize("copies", [0, 40])
+def test_a_large_table_gives_exactly_its_copies(decimals, visits, copies):
+    """With several visits, the first columns describe the person and so repeat."""
+    rng, count = np.random.default_rng(0), 60_000
+    baseline = np.repeat(rng.normal(size=(count // visits, 4)), visits, axis=0)
+    numbers = np.c_[baseline, rng.normal(size=(count, 10))].round(decimals)
+    numbers[count - copies :] = numbers[:copies]
+    table = pd.DataFrame(numbers).add_prefix("lab")
+    found = hits(RULE, holdout(cohort_of(table), np.arange(48_000, count)))
+    assert [row for hit in found for row in hit.rows] == list(range(count - copies, count))
