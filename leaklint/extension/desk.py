@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 from leaklint.declaration import Declaration
 from leaklint.errors import InputError
 from leaklint.extension import waivers
-from leaklint.extension.background import Background, Job
+from leaklint.extension.background import Background, Budget, Job
 from leaklint.extension.outlets import Outlets
 from leaklint.extension.runs import Runs
-from leaklint.extension.sizing import Budget, Tracked, size_up
+from leaklint.extension.tracked import Tracked
 from leaklint.lineage.events import Event
 from leaklint.measure.workers import Answer
 from leaklint.results import NotChecked, Report
@@ -219,8 +219,13 @@ class Desk:
     def _size(self, tracked: Tracked, budget: Budget | None) -> None:
         if budget is not None and not self.settings.measure:
             budget = Budget(-1)
-        if not self._closed:
+        if self._closed:
+            return
+        if tracked.causes() or tracked.lacks_predictions:
+            from leaklint.extension.sizing import size_up  # a sound study never needs it
+
             size_up(tracked, self._background, budget, lambda _: self._update())
+        tracked.publish()
 
     def measure(self) -> None:
         with self._lock:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from leaklint.extension.background import Background, Budget, Job, Shards, too_costly
+from leaklint.extension.tracked import RUNNING, Tracked
 from leaklint.measure import sizes
 from leaklint.measure.changes import change_of
 from leaklint.measure.costs import Cost, cost_of
@@ -14,59 +15,12 @@ from leaklint.measure.replay import Unmeasurable
 from leaklint.measure.trials import Trial, trial_of
 from leaklint.measure.workers import Answer
 from leaklint.results import Size
-from leaklint.rules.reporting import Entry, Unmeasured
-from leaklint.rules.rule import Hit
-from leaklint.study.evaluation import Positions
+from leaklint.rules.reporting import Unmeasured
 from leaklint.study.remedies import Remedy
-from leaklint.study.taped import Taped
-
-__all__ = ["Budget", "Tracked", "size_up"]
 
 ASK = "run %leaklint measure"
-RUNNING = Unmeasured("it is being measured", "running")
 PREDICTIONS = "predictions"
 WORTH_SHARING = 4.0  # seconds, from which a job repays starting more workers
-
-
-@dataclass(eq=False)
-class Tracked:
-    """An evaluation as the session follows it."""
-
-    taped: Taped
-    entry: Entry
-    final: bool = True  # False while slow checks are still out
-    alive: bool = True
-    # By the causes that were mended. It outlasts judgements, so nothing is measured twice.
-    known: dict[Hashable, Size | Unmeasured] = field(default_factory=dict)
-
-    def hits(self) -> list[tuple[str, Hit]]:
-        return [(rule, hit) for rule, hits in self.entry.judgement.hits.items() for hit in hits]
-
-    def hold(self) -> None:
-        """Sizes wait for the slow checks, whose findings bear on the score with all mended."""
-        self.entry.sizes = dict.fromkeys(self.causes(), RUNNING)
-
-    @property
-    def patients(self) -> Positions | None:
-        patient = self.entry.judgement.units.patient
-        return patient.codes if patient and patient.repeats else None
-
-    def causes(self) -> dict[Hit, Hashable]:
-        """The hits that have a remedy, each with a name that is the same in the next judgement."""
-        patients = None if self.patients is None else hash(self.patients.tobytes())
-        return {
-            hit: (rule, hit.locations[:1], hit.message, patients)
-            for rule, hit in self.hits()
-            if not isinstance(hit.remedy, str)
-        }
-
-    def publish(self) -> None:
-        causes = self.causes()
-        self.entry.sizes = {
-            hit: self.known.get(frozenset([cause]), RUNNING) for hit, cause in causes.items()
-        }
-        mended = self.known.get(frozenset(causes.values()))
-        self.entry.mended = mended if isinstance(mended, Size) else None
 
 
 def size_up(
@@ -83,20 +37,12 @@ def size_up(
         order.place(frozenset([cause]), [remedy])
     if len(remedies) > 1 and not any(_failed(tracked.known[frozenset([c])]) for c in remedies):
         order.place(frozenset(remedies), list(remedies.values()))
-    if _lacks_predictions(tracked):
+    if tracked.lacks_predictions:
         order.place(PREDICTIONS, [])
-    tracked.publish()
 
 
 def _failed(size: Size | Unmeasured) -> bool:
     return isinstance(size, Unmeasured) and size.state == "none"
-
-
-def _lacks_predictions(tracked: Tracked) -> bool:
-    """The checks on certainty need them where patients repeat."""
-    evaluation = tracked.entry.evaluation
-    scored = evaluation.kind in ("holdout", "cross-validation")
-    return scored and tracked.patients is not None and evaluation.folds[0].scored is None
 
 
 @dataclass
@@ -134,7 +80,7 @@ class _Order:
             sizes.predict,
             (trial,),
             partial(self._receive, key),
-            wanted=lambda: tracked.alive and (change is not None or _lacks_predictions(tracked)),
+            wanted=lambda: tracked.alive and (change is not None or tracked.lacks_predictions),
             budget=self.budget,
             seconds=cost.seconds,
         )
@@ -166,7 +112,7 @@ class _Order:
             tracked.known[key] = Unmeasured(str(answer.failure))
         if tracked.final:
             tracked.publish()
-        if outcome and outcome.leaky and tracked.alive and _lacks_predictions(tracked):
+        if outcome and outcome.leaky and tracked.alive and tracked.lacks_predictions:
             pairs = zip(tracked.taped.evaluation.folds, outcome.leaky, strict=True)
             tracked.taped.revise(folds=tuple(replace(fold, scored=s) for fold, s in pairs))
             self.predicted(tracked)

@@ -5,8 +5,6 @@ from __future__ import annotations
 import operator
 import weakref
 from collections.abc import Callable, Mapping
-from importlib import import_module
-from pkgutil import iter_modules
 from time import perf_counter
 from types import ModuleType
 from typing import Any
@@ -36,8 +34,7 @@ from leaklint.lineage.snapshots import Snapshot, Snapshots
 from leaklint.lineage.values import Step, Value
 from leaklint.trace.sites import Loop, Operation, Place, Site
 
-for _module in iter_modules(libraries.__path__):
-    import_module(f"{libraries.__name__}.{_module.name}")
+libraries.load_common()
 
 _FITS = frozenset("fit fit_transform fit_predict fit_resample".split())
 _CLONES = frozenset("cross_val_score cross_validate cross_val_predict clone".split())
@@ -324,6 +321,7 @@ class Tape:
 
 
 def _handler(library: str, name: str) -> Handler | None:
+    libraries.load(library)
     get = HANDLERS.get
     return get((library, name)) or get((ANY, name)) or get((library, ANY))
 
