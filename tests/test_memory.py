@@ -171,3 +171,32 @@ def test_folds_are_kept_within_the_budget(notebook, design, budget, followed):
     if design != "loop":
         assert evaluation.reported == pytest.approx(notebook["score"])
         assert finding.size if followed == 30 else "memory budget" in finding.not_measured
+    else:
+        assert finding.size if followed == 30 else "only the first folds" in finding.not_measured
+
+
+def test_a_loop_that_ends_where_it_would_be_cut_was_followed_whole(notebook):
+    notebook.run("%config LeakLint.memory_budget = 0.05", DATA, "X = df[['a', 'c']].values")
+    notebook.run(
+        "from sklearn.model_selection import ShuffleSplit", MANY_FOLDS["loop"].replace("30", "10")
+    )
+    report = notebook.report()
+    assert len(report.evaluations[0].folds) == 10
+    assert not [gap for gap in report.not_checked if gap.rule is None]
+
+
+def test_a_fold_is_on_record_once(notebook):
+    loop = "for a, b in KFold({}).split(X):\n    Dummy().fit(X[a], y[a]).score(X[b], y[b])"
+    notebook.run(
+        "import numpy as np\nfrom sklearn.dummy import DummyClassifier as Dummy",
+        "from sklearn.model_selection import KFold",
+        "X, y = np.ones((4000, 2)), np.arange(4000) % 2",
+        loop.format(2),
+    )
+    tracemalloc.start()
+    notebook.run(loop.format(40))
+    notebook.report()
+    gc.collect()
+    kept = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert kept < 35 * 40 * 4000  # each further copy of the positions would take 8 bytes a row

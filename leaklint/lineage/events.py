@@ -55,6 +55,7 @@ class Score:
     implied: bool = False  # read off a table of results, such as a confusion matrix
     merged_into: Score | None = None  # the fold loop that it turned out to belong to
     overall: float | None = None  # the mean over all folds, if only the first were followed
+    cut_turns: tuple[tuple[int, int], ...] = ()  # its turn in each loop that was cut short
     cache: dict[str, Any] = field(default_factory=dict)
 
     @property

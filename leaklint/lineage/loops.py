@@ -8,6 +8,7 @@ step, from the variables that it reads to those that it changes.
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import pairwise
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
@@ -29,7 +30,7 @@ from leaklint.lineage.marks import (
     only,
     vague,
 )
-from leaklint.lineage.rows import Rows
+from leaklint.lineage.rows import Rows, shared
 from leaklint.lineage.values import Step, Value, values_in
 from leaklint.trace.sites import Loop, Place, Site
 
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
 
 FEW_ROWS = 100  # in a fold whose predictions may be copied out one at a time
 MOST_MARKS = 1000
-ROW_BYTES = 40  # that the tape keeps, about, for each row that a turn picks from a table
+ROW_BYTES = 20  # that the tape keeps, about, for each row that a turn picks from a table
 
 
 class Watch:
@@ -51,7 +52,8 @@ class Watch:
         freeze = Freezer(tape, site.names)
         iterable = freeze(loop.operands[0])
         obstacle = freeze.obstacle
-        self.step = Step(loop.place, "a loop", None, (iterable, freeze(variables)))
+        read = {name: thing for name, thing in variables.items() if name not in site.temporaries}
+        self.step = Step(loop.place, "a loop", None, (iterable, freeze(read)))
         self.step.trusted, self.step.obstacle = freeze.trusted, obstacle
         self.iterable = iterable if type(iterable) is Value else None
         self.before = {name: tape.registry.get(variables.get(name)) for name in site.writes}
@@ -62,18 +64,18 @@ class Watch:
         self.reach = sliding.Reach(self.step.inputs)
         self.fits = False
         self.unseen = False  # whether some of it ran as plain Python
-        self.turns = 0
+        self.starts: list[int] = []  # for each turn, how many events there were before it
         self.random = np.random.get_state() if freeze.found_value else None
         self.started = perf_counter()
 
     def turn(self, item: Any) -> None:
-        self.turns += 1
+        self.starts.append(len(self.tape.events))
         self.reach.turn()
         if self.tape.splitting is not None:
             note_fold(self.tape, item, self.place)
         if self.iterable is None:
             return
-        step = Step(self.place, "an item", actions.nth, (self.iterable, self.turns - 1))
+        step = Step(self.place, "an item", actions.nth, (self.iterable, len(self.starts) - 1))
         self._note_item(self.iterable, item, Value(step))
         for position, part in enumerate(item) if type(item) is tuple and len(item) <= 4 else ():
             self._note_item(self.iterable, part, Value(step, path=(position,)))
@@ -114,8 +116,7 @@ class Watch:
         site, step = loop.site, self.step
         self.unseen = loop.cooled or site.kind == "opaque"
         if loop.cooled and self.fits and (self._has_scored() or self.tape.is_full(loop)):
-            reason = f"only the first {self.turns} turns of this loop were followed"
-            self.tape.gap(self.place, reason)
+            self._note_cut()
         if not step.inputs:
             return
         step.seconds, step.random = perf_counter() - self.started, self.random
@@ -127,6 +128,14 @@ class Watch:
         for name in site.writes:
             if name in variables:
                 self._record(variables[name], name)
+
+    def _note_cut(self) -> None:
+        events = self.tape.events
+        for turn, (start, end) in enumerate(pairwise([*self.starts, len(events)])):
+            for score in only(events[start:end], Score):
+                score.cut_turns += ((self.step.key, turn),)
+        reason = f"only the first {len(self.starts)} turns of this loop were followed"
+        self.tape.gap(self.place, reason)
 
     def _has_scored(self) -> bool:
         return any(isinstance(event, Score) for event in self.tape.events[-3:])
@@ -304,6 +313,8 @@ def note_fold(tape: Tape, item: Any, place: Place) -> None:
     for positions, held_out in zip(item, (False, True), strict=True):
         value = tape.adopt(positions)
         assert value.rows is not None
+        if (snapshot := value.step.recorded) and snapshot.data is not None:
+            snapshot.data = shared(snapshot.data)
         value.rows.at, value.rows.held_out = (place,), held_out
     divided = tape.splitting
     if divided is not None and all(len(part) and part.max() < divided.size for part in item):

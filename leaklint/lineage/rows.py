@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 Mask = NDArray[np.bool_]
 MOST_SOURCES = 12  # that one row is followed back to
+_kept: WeakValueDictionary[tuple[Any, ...], Positions] = WeakValueDictionary()
 
 
 class Source:
@@ -86,12 +88,13 @@ class Rows:
 
     @classmethod
     def whole(cls, source: Source) -> Rows:
-        return cls(source.size, {source: np.arange(source.size)})
+        return cls(source.size, {source: shared(np.arange(source.size))})
 
     def take(self, positions: Positions, *at: Place) -> Rows:
         """Some of these rows. A position of -1 is a row from elsewhere."""
         missing = positions < 0
-        of = {source: within[positions] for source, within in self.of.items()} if self.size else {}
+        sources = self.of.items() if self.size else ()
+        of = {source: shared(within[positions]) for source, within in sources}
         if missing.any():
             of = {source: np.where(missing, -1, within) for source, within in of.items()}
         taken = Rows(len(positions), of, self)
@@ -148,9 +151,9 @@ class Rows:
 
     def among(self, other: Rows) -> Mask:
         """Which of these rows are themselves among the others: they agree in every source."""
-        shared = [source for source in self.of if source in other.of]
+        common = [source for source in self.of if source in other.of]
         found, known = np.ones(self.size, bool), np.zeros(self.size, bool)
-        for source in shared:
+        for source in common:
             mask, positions = other._mask(source), self.of[source]
             assert mask is not None
             found &= mask[positions] | (positions < 0)
@@ -168,11 +171,11 @@ class Rows:
 
     def same(self, other: Rows) -> bool:
         """Whether both are the same rows in the same order."""
-        shared = [source for source in self.of if source in other.of]
+        common = [source for source in self.of if source in other.of]
         return self is other or (
             self.size == other.size
-            and bool(shared)
-            and all(np.array_equal(self.of[source], other.of[source]) for source in shared)
+            and bool(common)
+            and all(np.array_equal(self.of[source], other.of[source]) for source in common)
         )
 
     def history(self) -> list[Rows]:
@@ -198,6 +201,18 @@ class Rows:
             return None
         mask[-1] = False
         return mask
+
+
+def shared(positions: Positions) -> Positions:
+    """An equal array that is kept already, or else this one, which must never change.
+
+    A fold's positions turn up many times: for the features, the labels, the split and the replay.
+    """
+    key = len(positions), positions.dtype, positions[:: len(positions) // 16 + 1].tobytes()
+    kept = _kept.get(key)
+    if kept is None or not np.array_equal(kept, positions):
+        kept = _kept[key] = positions
+    return kept
 
 
 def _distinct(items: Iterable[Resampling]) -> tuple[Resampling, ...]:

@@ -23,7 +23,7 @@ from leaklint.lineage.marks import (
     only,
     origins,
 )
-from leaklint.lineage.rows import Resampling, Rows, repeats
+from leaklint.lineage.rows import Resampling, Rows, repeats, shared
 from leaklint.lineage.tables import Positions
 from leaklint.lineage.values import Step, Value, values_in
 
@@ -171,6 +171,8 @@ def fix_row_key(call: Call) -> None:
         return
     if any(values_in(frozen[0] if paired and type(frozen) is tuple else frozen)):
         kept = tables.copy_of(key) if tables.kind_of(key) else key
+        if type(kept) is np.ndarray and kept.ndim == 1 and kept.dtype == np.intp:
+            kept = shared(kept)
         call.replace(1, "", (kept, *frozen[1:]) if paired and type(frozen) is tuple else kept)
 
 

@@ -43,6 +43,8 @@ def _fold_of(score: Score) -> set[Hashable]:
 def _merged(folds: Sequence[Score]) -> Score:
     first, comparisons = folds[0], [fold.comparisons[0] for fold in folds]
     score = Score(first.place, first.metric, comparisons, "cross-validation", first.implied)
+    if first.cut_turns != folds[-1].cut_turns:
+        comparisons[0].obstacle = "only the first folds were followed, and this is their score"
     for fold in folds:
         fold.merged_into = score
     return score

@@ -12,7 +12,7 @@ import pandas as pd
 
 from leaklint.lineage.events import Gap, Score, Split
 from leaklint.lineage.marks import NONE, Entered, Predicted, Windowed, only, origins
-from leaklint.lineage.rows import Resampling, Rows
+from leaklint.lineage.rows import Resampling, Rows, shared
 from leaklint.lineage.values import ancestry
 from leaklint.study import candidates
 from leaklint.study.evaluation import (
@@ -76,7 +76,7 @@ class Taped:
 def from_splits(splits: Sequence[Split], pools: Pools) -> Taped:
     sides = [(split.train, split.test) for split in splits]
     pool, first = pools.of(_distinct(sides)), splits[0]
-    shared = [r for r in first.test.resamplings if r in first.train.resamplings and r.by is None]
+    common = [r for r in first.test.resamplings if r in first.train.resamplings and r.by is None]
     evaluation = Evaluation(
         "split",
         pool.cohort,
@@ -91,7 +91,7 @@ def from_splits(splits: Sequence[Split], pools: Pools) -> Taped:
         )
         or None,
         in_both=first.in_both,
-        resamplings=_resamplings(pool, shared, sides),
+        resamplings=_resamplings(pool, common, sides),
     )
     return Taped(evaluation, pool, first.place, sides, gaps=_gaps(pool, first.place, sides))
 
@@ -154,9 +154,8 @@ def _fold(pool: Pool, train: Rows, test: Rows, scored: Scored | None = None) -> 
     sides = np.zeros((2, len(pool.cohort) + 1), bool)
     sides[0, pool.positions(train)] = True
     sides[1, pool.positions(test)] = True
-    return Fold(
-        np.flatnonzero(sides[0, :-1] & ~sides[1, :-1]), np.flatnonzero(sides[1, :-1]), scored
-    )
+    trained, tested = sides[0, :-1] & ~sides[1, :-1], sides[1, :-1]
+    return Fold(shared(np.flatnonzero(trained)), shared(np.flatnonzero(tested)), scored)
 
 
 def _scored(pool: Pool, part: Part) -> Scored | None:
@@ -279,9 +278,9 @@ def _inner_splits(pool: Pool, part: Part) -> tuple[InnerSplit, ...]:
 
 
 def _resamplings(
-    pool: Pool, shared: Sequence[Resampling], sides: Sequence[tuple[Rows, Rows]]
+    pool: Pool, common: Sequence[Resampling], sides: Sequence[tuple[Rows, Rows]]
 ) -> tuple[Event, ...]:
-    if not shared:
+    if not common:
         return ()
     invented = sum(int(test.invented().sum()) for _, test in sides)
     crossing = sum(
@@ -301,7 +300,7 @@ def _resamplings(
             located([r.step.place], "cause") + located(stackings, "entry"),
             counts | {"before": r.before, "after": r.after},
         )
-        for r in shared
+        for r in common
         if r.thins or crossing
     )
 

@@ -361,6 +361,7 @@ class Rewriter(ast.NodeVisitor):
         self.seen[start:] = [name for name in self._names(start) if name != ITERABLE]
         site.names = self._names(start)
         site.writes = syntax.writes(node) if kind == "loop" else ()
+        site.temporaries = syntax.temporaries(node)
         site.text = cache(partial(ast.unparse, node))
         return self.register(site), syntax.reader(site.names, node)
 

@@ -30,8 +30,8 @@ class Site:
     """An operation in the code. Its operands are listed in the order that Python evaluates them."""
 
     __slots__ = (
-        "flattens", "keywords", "kind", "line", "name", "names", "operator", "script", "text",
-        "writes",
+        "flattens", "keywords", "kind", "line", "name", "names", "operator", "script",
+        "temporaries", "text", "writes",
     )  # fmt: skip
 
     def __init__(self, kind: Kind, name: str, script: Script, line: int) -> None:
@@ -43,6 +43,7 @@ class Site:
         self.names: tuple[str, ...] = ()  # the variables that it mentions, or binds
         self.operator = ""  # of an augmented assignment
         self.writes: tuple[str, ...] = ()  # the variables that a loop may assign or change
+        self.temporaries: frozenset[str] = frozenset()  # that each turn sets before it reads them
         self.flattens = False  # a comprehension that takes apart what each turn computes
         self.text: Callable[[], str] = str  # the code of a loop, which iterates over `ITERABLE`
 
@@ -120,12 +121,13 @@ class Operation:
 class Loop(Operation):
     """A loop or comprehension. After some turns it cools: the rest runs as plain Python."""
 
-    __slots__ = ("cooled", "iterator", "reader", "turns")
+    __slots__ = ("cooled", "iterator", "length", "reader", "turns")
 
     def __init__(self, site: Site, callers: tuple[Site, ...], reader: Any) -> None:
         super().__init__(site, callers)
         self.reader = reader
         self.iterator: Any = ()
+        self.length: int | None = None  # of what it runs over, if that is known
         self.turns = 0
         self.cooled = False
 

@@ -8,7 +8,7 @@ import sys
 import weakref
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from types import FunctionType, GeneratorType, MethodType, SimpleNamespace, WrapperDescriptorType
 from typing import Any
 
@@ -144,22 +144,25 @@ class Tracer:
         if (iterator := _iterator(iterable)) is None:
             return iterable  # for Python to raise its own error
         loop.iterator = iterator
-        length = _length(iterable)
+        loop.length = length = _length(iterable)
         limit = OPEN_LOOP if length is None else SHORT_LOOP if length <= SHORT_LOOP else LONG_LOOP
         if type(iterable) is GeneratorType and iterable.gi_code.co_name == "iterrows":
             limit = LONG_LOOP
-        warm = iter(partial(self._warm, loop, limit, length), False)
+        warm = iter(partial(self._warm, loop, limit), False)
         return map(partial(self._turn, loop), warm, iterator)
 
     def rest(self, number: int) -> Any:
         """The turns that are left, for the plain copy."""
         loop = self._loop(number)
         iterator, loop.iterator = loop.iterator, ()
-        return iterator if loop.cooled else ()
+        if not loop.cooled or loop.length is not None:
+            return iterator if loop.cooled else ()
+        loop.cooled = False  # until it turns out that there is another turn
+        return chain(map(partial(_resume, loop), islice(iterator, 1)), iterator)
 
     def warm(self, number: int) -> bool:
         """Whether a `while` loop's next turn is traced."""
-        return self._warm(self._loop(number), OPEN_LOOP, None)
+        return self._warm(self._loop(number), OPEN_LOOP)
 
     def cooled(self, number: int) -> bool:
         return self._loop(number).cooled
@@ -266,8 +269,8 @@ class Tracer:
         self._tell(self.observer.turn, loop.place, loop, item)
         return item
 
-    def _warm(self, loop: Loop, limit: int, length: int | None) -> bool:
-        loop.cooled = loop.turns != length and (
+    def _warm(self, loop: Loop, limit: int) -> bool:
+        loop.cooled = loop.turns != loop.length and (
             not self._allows(loop.site, limit) or self.observer.is_full(loop)
         )
         loop.turns += not loop.cooled
@@ -342,6 +345,11 @@ class _AtExit:
 
     def __exit__(self, *_: object) -> None:
         self._callback()
+
+
+def _resume(loop: Loop, item: Any) -> Any:
+    loop.cooled = True
+    return item
 
 
 def _takes_generator(operation: Operation) -> bool:

@@ -17,12 +17,12 @@ from leaklint.lineage.events import Score
 from leaklint.lineage.folds import FEWEST_FOLDS, make_folds
 from leaklint.lineage.libraries import estimators
 from leaklint.lineage.marks import NONE, Columns
-from leaklint.lineage.rows import Rows
+from leaklint.lineage.rows import Rows, shared
 from leaklint.lineage.tables import Positions
 from leaklint.lineage.values import Fitted, Search, Step, Value
 
 SEARCH_RESULTS = general.words("best_params_ best_estimator_ best_index_ best_score_")
-ROW_BYTES = 26  # that the tape keeps, about, for each row of each fold
+ROW_BYTES = 18  # that the tape keeps, about, for each row of each fold
 _CUT = "the folds are past the memory budget (LeakLint.memory_budget)"
 
 
@@ -65,8 +65,9 @@ class CrossValidation:
             random,
         )
         folds: list[Fold] = []
+        every = np.arange(rows.size)
         most = max(FEWEST_FOLDS, self.call.tape.budget() / (ROW_BYTES * rows.size))
-        for train, test in ((np.arange(rows.size)[side] for side in pair) for pair in splits):
+        for train, test in ((shared(every[side]) for side in pair) for pair in splits):
             if len(folds) >= most:
                 self.is_cut = True
                 self.call.gap(f"{_CUT}, so only the first {len(folds):,} were followed")
