@@ -25,3 +25,8 @@ def nearest(name: str, names: Iterable[str]) -> list[str]:
     """The names that were most likely meant."""
     by_folded = {other.casefold(): other for other in names}
     return [by_folded[match] for match in get_close_matches(name.casefold(), by_folded, 3, 0.5)]
+
+
+def fault_in_words(error: Exception) -> str:
+    """An error's text may quote the data, so only its type is passed on."""
+    return f"a fault in leaklint ({type(error).__name__})"

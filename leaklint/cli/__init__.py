@@ -8,7 +8,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from leaklint.cli.options import parser
-from leaklint.errors import InputError
+from leaklint.errors import InputError, fault_in_words
 
 INTERRUPTED = 130
 
@@ -35,7 +35,7 @@ def fault(error: Exception) -> str:
     """Its text may quote the data, so only Python's development mode shows it."""
     if sys.flags.dev_mode:
         sys.excepthook(type(error), error, error.__traceback__)
-    return f"a fault in leaklint ({type(error).__name__}); set PYTHONDEVMODE=1 to see it"
+    return f"{fault_in_words(error)}; set PYTHONDEVMODE=1 to see it"
 
 
 def _check(options: Namespace) -> int:

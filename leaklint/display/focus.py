@@ -82,15 +82,12 @@ class Focus:
     def _unsized(self, verdict: Verdict) -> list[Tile]:
         if verdict.kind == "training":
             return [Tile("Honest", "unknown", "no rows were held out", "words")]
-        found = [
-            f for f in self.report.findings if f.number in verdict.findings and text.is_leak(f)
-        ]
-        if not found:
+        if not self._leaks:
             outcomes: list[str] = [check.outcome for check in verdict.checks]
             kinds = ("clean", "not checked", "waived")
             detail = ", ".join(f"{n} {kind}" for kind in kinds if (n := outcomes.count(kind)))
             return [Tile("Leaks", "none found", f"checks: {detail or 'none ran'}", "words")]
-        if any(f.measurement == "running" for f in found):
+        if any(f.measurement == "running" for f in self._leaks):
             return [Tile("Honest", "measuring…", "", "words")]
         if self._lacks_joint_size:
             return [Tile("Honest", "not measured", "only one leak at a time was mended", "words")]
@@ -102,10 +99,13 @@ class Focus:
         verdict = self.verdict
         if verdict is None or verdict.honest is not None:
             return False
-        leaks = [
-            f for f in self.report.findings if f.number in verdict.findings and text.is_leak(f)
-        ]
-        return len(leaks) > 1 and all(found.number in verdict.sizes for found in leaks)
+        return len(self._leaks) > 1 and all(found.number in verdict.sizes for found in self._leaks)
+
+    @property
+    def _leaks(self) -> list[Finding]:
+        """All that bear on the shown evaluation, whichever finding is chosen."""
+        numbers = self.verdict.findings if self.verdict else ()
+        return [f for f in self.report.findings if f.number in numbers and text.is_leak(f)]
 
     @property
     def steps(self) -> list[FittedStep]:

@@ -12,10 +12,12 @@ from typing import Any
 
 import altair as alt
 
+from leaklint.display.inline import HONEST, LEAK
+
 Spec = dict[str, Any]
 Palette = tuple[tuple[str, str], ...]  # (part, colour)
 
-GREY, SLATE, BLUE, VERMILLION = "#b3bfcc", "#76879a", "#1b7fc0", "#d55e00"
+GREY, SLATE, BLUE, VERMILLION = "#b3bfcc", "#76879a", HONEST, LEAK
 INK = "currentColor"
 FONT = "Helvetica Neue, Helvetica, Arial, Liberation Sans, sans-serif"
 CONFIG: Spec = {

@@ -20,7 +20,7 @@ from leaklint.display.charts import charts
 from leaklint.display.controller import Controller
 from leaklint.display.focus import focus_on
 from leaklint.display.forms import CONFIG
-from leaklint.errors import InputError
+from leaklint.errors import InputError, fault_in_words
 from leaklint.results import Report
 
 STATIC = Path(__file__).with_name("static")
@@ -55,8 +55,8 @@ class Link(anywidget.AnyWidget):
             reply = self._act(request)
         except InputError as error:
             reply = {"error": str(error)}
-        except Exception as error:  # its text may quote the data, so only its type is passed on
-            reply = {"error": f"a fault in leaklint ({type(error).__name__})"}
+        except Exception as error:
+            reply = {"error": fault_in_words(error)}
         self.send({"type": "reply", "id": request["id"], **reply})
 
     def _act(self, request: dict[str, Any]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+from leaklint.errors import fault_in_words
 from leaklint.measure import workers
 from leaklint.measure.workers import STOPPED, Answer, Task
 
@@ -122,7 +123,7 @@ class Background:
             job.done(answer)
         except Exception as error:
             with contextlib.suppress(Exception):
-                job.done(Answer(failure=f"a fault in leaklint ({type(error).__name__})"))
+                job.done(Answer(failure=fault_in_words(error)))
         with contextlib.suppress(Exception):
             self._changed()
         self._turn.notify_all()

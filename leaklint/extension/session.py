@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from leaklint.config import Settings
-from leaklint.errors import InputError
+from leaklint.errors import InputError, fault_in_words
 from leaklint.extension.runs import Runs
 from leaklint.lineage import naming
 from leaklint.lineage.events import Event, Gap
@@ -88,8 +88,7 @@ class Session:
             self.tape.finish()
 
     def fault(self, error: Exception, place: Place) -> None:
-        """Its text may quote the data, so only the error's type is shown."""
-        reason = f"a fault in leaklint ({type(error).__name__}), so this line was not followed"
+        reason = f"{fault_in_words(error)}, so this line was not followed"
         self.tape.events.append(Gap(place, reason))
         self._notices[f"line {place.site.line}: {reason}"] = None
         if self.settings.strict:

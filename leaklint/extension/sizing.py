@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
+from leaklint.errors import fault_in_words
 from leaklint.extension.background import Background, Budget, Job, Shards, too_costly
 from leaklint.extension.tracked import RUNNING, Tracked
 from leaklint.measure import sizes
@@ -67,8 +68,8 @@ class _Order:
             self.tracked.known[key] = self._start(key, remedies)
         except Unmeasurable as reason:
             self.tracked.known[key] = Unmeasured(str(reason))
-        except Exception as error:  # its text may quote the data, so only its type is passed on
-            self.tracked.known[key] = Unmeasured(f"a fault in leaklint ({type(error).__name__})")
+        except Exception as error:
+            self.tracked.known[key] = Unmeasured(fault_in_words(error))
 
     def _start(self, key: Hashable, remedies: list[Remedy]) -> Unmeasured:
         trial, tracked = self.trial, self.tracked

@@ -19,6 +19,7 @@ from leaklint.fixes import syntax
 from leaklint.fixes.history import Cell, History, Statement
 from leaklint.fixes.syntax import Unsure
 from leaklint.lineage.values import Value
+from leaklint.trace import variables
 
 Node = ast.expr | ast.stmt | ast.keyword
 _NOT_REPEATED = re.compile(r"(?m)^(%%.*|%leaklint fix.*)\n?")
@@ -182,7 +183,7 @@ class Draft:
         if statement not in self._edits:
             return statement.reads
         with suppress(SyntaxError):
-            return statement.reads | syntax.reads(ast.parse(self._text(statement)))
+            return statement.reads | variables.reads(ast.parse(self._text(statement)))
         raise Unsure("the edited code would not be valid Python")
 
     def _upstream(self, statements: set[Statement]) -> set[Statement]:

@@ -11,6 +11,7 @@ from functools import cached_property
 
 from leaklint.fixes import syntax
 from leaklint.fixes.syntax import Unsure
+from leaklint.trace import variables
 from leaklint.trace.sites import Place, Site
 
 # Comments of the same length stand in for magics, so that every position stays as it is.
@@ -83,16 +84,18 @@ class History:
                     self._add(cell, node)
 
     def _add(self, cell: Cell, node: ast.stmt) -> None:
-        reads, changes = syntax.reads(node), syntax.changes(node)
+        reads, changes = variables.reads(node), syntax.changes(node)
         for call in syntax.in_scope(node):
             match call:
                 case ast.Call(func=ast.Name(id=name)) if function := self._functions.get(name):
-                    reads |= syntax.reads(function)
+                    reads |= variables.reads(function)
                     if syntax.changes_arguments(function):
                         changes |= {given.id for given in call.args if isinstance(given, ast.Name)}
         if isinstance(node, ast.FunctionDef):
             self._functions[node.name] = node
-        statement = Statement(len(self.statements), cell, node, reads, syntax.binds(node), changes)
+        statement = Statement(
+            len(self.statements), cell, node, reads, variables.binds(node), changes
+        )
         self.statements.append(statement)
         cell.statements.append(statement)
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from leaklint.fixes import syntax
 from leaklint.fixes.history import History, Statement
+from leaklint.trace import variables
 
 _STRATEGIES = {"mean": "mean", "median": "median", "mode": "most_frequent"}
 _SCALERS = {("mean", "std"): "StandardScaler", ("min", "range"): "MinMaxScaler"}
@@ -76,7 +77,7 @@ class _Reader(NamedTuple):
         """A statistic that was given a name, unless its table changed in between."""
         maker, value = self.history.definition(node, self.statement)
         between = self.history.statements[maker.order : self.statement.order]
-        return node if any(each.writes & syntax.reads(value) for each in between) else value
+        return node if any(each.writes & variables.reads(value) for each in between) else value
 
 
 def _spelling(table: ast.expr) -> str:

@@ -15,7 +15,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from leaklint.fixes import syntax
 from leaklint.fixes.draft import Draft
 from leaklint.fixes.history import Statement
 from leaklint.fixes.stages import labels_of
@@ -27,6 +26,7 @@ from leaklint.study.dates import Times
 from leaklint.study.evaluation import Positions
 from leaklint.study.keys import Grouping
 from leaklint.study.pools import Pool
+from leaklint.trace import variables
 
 _PADDING = r"^0+|\.0+$"
 _PREFIX_AND_PADDING = r"^[a-z]*[-_ ]?0*|\.0+$"
@@ -179,7 +179,7 @@ class Divided:
                     owners.add(name)
                 case ast.Subscript(ast.Name(id=name)) if step.name in ("getitem", "delitem"):
                     owners.add(name)
-        owners &= syntax.reads(statement.node)
+        owners &= variables.reads(statement.node)
         is_simple = not hasattr(statement.node, "body")
         return (statement, owners.pop()) if len(owners) == 1 and is_simple else None
 

@@ -17,10 +17,10 @@ from leaklint.fixes.stages import (
     stages_of,
 )
 from leaklint.fixes.syntax import Unsure, literal
-from leaklint.lineage.marks import Windowed, only, origins
 from leaklint.lineage.values import Fitted
 from leaklint.study.remedies import DropInputs
 from leaklint.study.taped import Taped
+from leaklint.trace import variables
 
 CROSS_VALIDATIONS = ("cross_val_score", "cross_validate", "cross_val_predict")
 _AS_FRAME = '.set_output(transform="pandas")'
@@ -47,12 +47,7 @@ def move_into_pipeline(draft: Draft, taped: Taped, keys: frozenset[int]) -> None
 def drop_inputs(draft: Draft, taped: Taped, remedy: DropInputs) -> None:
     fitted = taped.parts[0].models[0].fitted
     every = marks_by_column(fitted.features)
-    dropped = [
-        column
-        for column, marks in every.items()
-        if taped.pool.names(origins(marks)) & remedy.columns
-        or {mark.step.key for mark in only(marks, Windowed)} & remedy.windows
-    ]
+    dropped = [column for column, marks in every.items() if taped.is_dropped(marks, remedy)]
     if not 0 < len(dropped) < len(every) or selects_columns(fitted.estimator):
         raise Unsure("the inputs to leave out cannot be set apart from the rest")
     step = _for_columns(draft, {'"drop"': dropped}, is_named=False)
@@ -149,7 +144,7 @@ def _model(draft: Draft, statement: Statement, call: ast.Call) -> tuple[Statemen
         raise Unsure("the fit takes further arguments, which a Pipeline would not pass on")
     model, holder = syntax.receiver(call), statement.around(call)[-1]
     if isinstance(holder, ast.Assign) and holder.value is call:
-        draft.pipelines |= syntax.binds(holder)
+        draft.pipelines |= variables.binds(holder)
     if isinstance(model, ast.Call):
         return statement, model
     if not isinstance(model, ast.Name):

@@ -11,6 +11,7 @@ from leaklint.fixes.syntax import Unsure
 from leaklint.lineage.values import Value
 from leaklint.study.locations import parting
 from leaklint.study.taped import Taped
+from leaklint.trace import variables
 
 
 def reuse_training_fit(draft: Draft, taped: Taped, keys: frozenset[int]) -> None:
@@ -42,7 +43,7 @@ def fit_on_training_rows(draft: Draft, taped: Taped) -> None:
         case _:
             raise Unsure("the model is fitted before the rows are split")
     between = draft.history.statements[splitting.order + 1 : statement.order]
-    if any(each.writes & (syntax.reads(split) | splitting.binds) for each in between):
+    if any(each.writes & (variables.reads(split) | splitting.binds) for each in between):
         raise Unsure("the tables change between the split and the fit")
     for given in (*fit.args, *(keyword.value for keyword in fit.keywords)):
         if ast.unparse(given) not in sides:
@@ -73,7 +74,7 @@ def nest_search(draft: Draft, taped: Taped, key: int) -> None:
     data = [syntax.required(fit, 0, "X"), syntax.required(fit, 1, "y")]
     if len(scores) != 1 or not isinstance(scores[0].value, ast.Name):
         raise Unsure("the search is not held in a variable of its own")
-    if any(each.writes & syntax.reads(node) for each in between for node in data):
+    if any(each.writes & variables.reads(node) for each in between for node in data):
         raise Unsure("the search's data changes before its score is read")
     if isinstance(step.args[0], Value) or isinstance(step.args[0].scoring, dict | list | tuple):
         raise Unsure("the search has several metrics, or settings that were themselves learned")

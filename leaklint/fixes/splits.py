@@ -24,6 +24,7 @@ from leaklint.study.locations import parting
 from leaklint.study.remedies import Regroup, SplitForward
 from leaklint.study.taped import Taped
 from leaklint.study.units import Units
+from leaklint.trace import variables
 
 _SPLITTERS = "sklearn.model_selection"
 _MOST_CLASSES = 20
@@ -283,7 +284,7 @@ def _hold_out(draft: Draft, split: Split, lines: list[str], rows: str) -> None:
     match statement.around(call)[-1]:
         case ast.Assign(targets=[ast.Tuple(elts=targets)], value=value) if value is call:
             names = list(map(statement.text, targets))
-            if len(names) == len(parts) and not syntax.reads(call) & set(names[:-2]):
+            if len(names) == len(parts) and not variables.reads(call) & set(names[:-2]):
                 pairs = zip(names[::2], names[1::2], parts[::2], parts[1::2], strict=True)
                 lines += [f"{a}, {b} = {first}, {second}" for a, b, first, second in pairs]
                 return draft.rewrite(statement, call, lines)

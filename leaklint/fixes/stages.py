@@ -20,6 +20,7 @@ from leaklint.fixes.syntax import Unsure
 from leaklint.lineage.freezing import parts_of
 from leaklint.lineage.marks import Learned, Marks, lifted, only
 from leaklint.lineage.values import Step, Value
+from leaklint.trace import variables
 
 _APPLIES = ("fit_transform", "transform", "fit_resample")
 _PASSES = frozenset({
@@ -204,7 +205,7 @@ class _Walk:
         while isinstance(built, ast.Call) and syntax.callee(built) == "fit":
             built = syntax.receiver(built)
         for statement, node in ((maker, made), (origin, built)):
-            names = syntax.reads(node)
+            names = variables.reads(node)
             if all(history.makers(n, user)[:1] == history.makers(n, statement)[:1] for n in names):
                 return statement.text(node)
         raise Unsure("the model is built before the transformer's settings exist")

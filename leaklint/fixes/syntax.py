@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import ast
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+
+from leaklint.trace.variables import parameters_of
 
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
-_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _CHANGING_METHODS = frozenset({
     "add", "append", "compile", "extend", "fill", "fit", "fit_predict", "fit_resample",
     "fit_transform", "insert", "partial_fit", "pop", "remove", "set_output", "set_params", "sort",
@@ -79,39 +80,6 @@ def in_scope(node: ast.AST) -> Iterator[ast.AST]:
             yield from in_scope(child)
 
 
-def reads(node: ast.AST) -> set[str]:
-    """The variables from outside that some code may read."""
-    if isinstance(node, ast.Name):
-        return set() if isinstance(node.ctx, ast.Store) else {node.id}
-    found = _union(map(reads, ast.iter_child_nodes(node)))
-    match node:
-        case ast.AugAssign(target=ast.Name(id=name)):
-            return found | {name}
-        case ast.For(target=target, iter=iterable, body=body):
-            return reads(iterable) | (_read_first(body) - binds(target))
-        case ast.FunctionDef(args=parameters, body=body):
-            return found - _parameters(parameters) - _union(map(binds, body))
-        case ast.Lambda(args=parameters):
-            return found - _parameters(parameters)
-    if isinstance(node, _COMPREHENSIONS):
-        return found - _union(binds(each.target) for each in node.generators)
-    return found
-
-
-def binds(node: ast.AST) -> set[str]:
-    """The variables that some code assigns, defines, imports or deletes."""
-    match node:
-        case ast.Name(id=name, ctx=ast.Store() | ast.Del()):
-            return {name}
-        case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name) | ast.ClassDef(name=name):
-            return {name}
-        case ast.alias(name=name, asname=asname):
-            return {asname or name.partition(".")[0]}
-        case ast.comprehension():
-            return set()
-    return _union(map(binds, ast.iter_child_nodes(node)))
-
-
 def changes(node: ast.AST) -> set[str]:
     """The variables whose objects some code changes in place."""
     changed: list[ast.expr] = []
@@ -128,27 +96,8 @@ def changes(node: ast.AST) -> set[str]:
 
 
 def changes_arguments(function: ast.FunctionDef) -> bool:
-    return bool(_union(map(changes, function.body)) & _parameters(function.args))
+    return bool(set().union(*map(changes, function.body)) & parameters_of(function.args))
 
 
 def is_in_place(call: ast.Call) -> bool:
     return any(k.arg == "inplace" and ast.unparse(k.value) == "True" for k in call.keywords)
-
-
-def _read_first(body: list[ast.stmt]) -> set[str]:
-    """What a block reads before it has assigned it."""
-    found: set[str] = set()
-    assigned: set[str] = set()
-    for statement in body:
-        found |= reads(statement) - assigned
-        if isinstance(statement, ast.Assign):
-            assigned |= binds(statement)
-    return found
-
-
-def _parameters(parameters: ast.arguments) -> set[str]:
-    return {node.arg for node in ast.walk(parameters) if isinstance(node, ast.arg)}
-
-
-def _union(sets: Iterable[set[str]]) -> set[str]:
-    return set().union(*sets)

@@ -52,7 +52,8 @@ class Watch:
         freeze = Freezer(tape, site.names)
         iterable = freeze(loop.operands[0])
         obstacle = freeze.obstacle
-        read = {name: thing for name, thing in variables.items() if name not in site.temporaries}
+        stale = {name for name in site.temporaries if tables.is_data(variables.get(name))}
+        read = {name: thing for name, thing in variables.items() if name not in stale}
         self.step = Step(loop.place, "a loop", None, (iterable, freeze(read)))
         self.step.trusted, self.step.obstacle = freeze.trusted, obstacle
         self.iterable = iterable if type(iterable) is Value else None

@@ -15,7 +15,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from leaklint.lineage import actions
-from leaklint.lineage.marks import NONE, Windowed, lifted, only, origins
+from leaklint.lineage.marks import NONE, lifted, origins
 from leaklint.lineage.rows import Resampling, Rows
 from leaklint.lineage.values import Step, Value, values_in
 from leaklint.measure.learners import learner_of
@@ -138,8 +138,8 @@ def _add(change: Change, taped: Taped, remedy: remedies.Remedy) -> str:
             return "on later rows"
         case remedies.ResampleInside(key):
             return _resample_inside(change, taped, key)
-        case remedies.DropInputs(columns, windows):
-            change.silence |= _columns(taped, columns, windows)
+        case remedies.DropInputs():
+            change.silence |= _columns(taped, remedy)
             return "without that input"
         case remedies.DropTrainingRows(rows):
             change.drop_rows = rows
@@ -221,15 +221,10 @@ def _reuse(change: Change, taped: Taped, found: Sequence[Learning]) -> None:
             change.refit[other.step.key] = learner_of(taped, other)
 
 
-def _columns(taped: Taped, names: frozenset[str], windows: frozenset[int]) -> set[int]:
+def _columns(taped: Taped, remedy: remedies.DropInputs) -> set[int]:
     columns = taped.parts[0].models[0].fitted.features.columns
-
-    def is_meant(marks: Any) -> bool:
-        windowed = {mark.step.key for mark in only(marks, Windowed)}
-        return bool(taped.pool.names(origins(marks)) & names or windowed & windows)
-
-    found = {position for position, marks in enumerate(columns.own) if is_meant(marks)}
-    if not found or is_meant(columns.common):
+    found = {at for at, marks in enumerate(columns.own) if taped.is_dropped(marks, remedy)}
+    if not found or taped.is_dropped(columns.common, remedy):
         raise Unmeasurable(BLENDED)
     if len(found) == len(columns.own):
         raise Unmeasurable("the model has no other input")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -36,7 +35,8 @@ def fit(
     elif hasattr(parts[0], "final_estimator"):
         raise Unmeasurable("stacking needs a prediction for every row, which forward folds lack")
     else:
-        parts[0].cv = _forward(way.places(at), count)
+        masks = way.folds(at, count, 1 / (count + 1))
+        parts[0].cv = [tuple(map(np.flatnonzero, fold)) for fold in masks if all(map(np.any, fold))]
     return run(replay, with_arguments(step, estimator, *step.args[1:]))
 
 
@@ -44,9 +44,3 @@ def _grouped(keys: Any, count: int) -> Folds:
     from sklearn.model_selection import GroupKFold
 
     return list(GroupKFold(max(min(count, len(np.unique(keys))), 2)).split(keys, groups=keys))
-
-
-def _forward(places: Any, count: int) -> Folds:
-    spans = pairwise(np.linspace(1 / (count + 1), 1, count + 1))
-    masks = ((places <= low, (places > low) & (places <= high)) for low, high in spans)
-    return [(np.flatnonzero(a), np.flatnonzero(b)) for a, b in masks if a.any() and b.any()]

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -134,12 +133,9 @@ class Resplit:
         forward, groups, folds = self.change.forward, self.change.groups, self._folds()
         if forward is None:
             return
-        place = forward.places(self.at)
-        edges = np.linspace(1 / (folds + 1) if folds > 1 else 1 - self.share, 1, folds + 1)
-        keys = unit_keys(self.at, groups)
-        for low, high in pairwise(edges):
-            past = place <= low
-            yield 0, past, (place > low) & (place <= high) & ~np.isin(keys, keys[past])
+        keys, start = unit_keys(self.at, groups), 1 / (folds + 1) if folds > 1 else 1 - self.share
+        for past, present in forward.folds(self.at, folds, start):
+            yield 0, past, present & ~np.isin(keys, keys[past])
 
     def _grouped(self) -> Iterator[tuple[int, Mask, Mask]]:
         codes = pd.factorize(unit_keys(self.at, self.change.groups))[0]

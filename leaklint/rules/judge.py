@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from leaklint.declaration import Declaration
-from leaklint.errors import InputError
+from leaklint.errors import InputError, fault_in_words
 from leaklint.results import Check, NotChecked, Outcome
 from leaklint.rules import all_rules
 from leaklint.rules.rule import Case, Hit, Rule, Skipped
@@ -67,8 +67,8 @@ def _run(rule: Rule, case: Case) -> list[Hit | Skipped]:
         return [_based(result, case.evaluation) for result in rule.check(case)]
     except InputError as error:
         return [Skipped(str(error))]
-    except Exception as error:  # its text may quote the data, so only its type is passed on
-        return [Skipped(f"a fault in leaklint ({type(error).__name__})")]
+    except Exception as error:
+        return [Skipped(fault_in_words(error))]
 
 
 def _based(result: Hit | Skipped, evaluation: Evaluation) -> Hit | Skipped:

@@ -5,12 +5,16 @@ Arrays have one entry for each row of the cohort.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from leaklint.study.boundaries import Mask
 from leaklint.study.evaluation import Positions
 
 
@@ -43,12 +47,13 @@ class SplitForward:
     times: NDArray[Any]  # floats, NaN where unknown
     groups: Positions | None = None
 
-    def places(self, rows: Positions) -> NDArray[Any]:
-        """Where these rows stand in time, from 0 to 1."""
+    def folds(self, rows: Positions, count: int, start: float) -> Iterator[tuple[Mask, Mask]]:
+        """The past and the present of each of some equal spans, after a first share of the rows."""
         times = pd.Series(self.times[rows])
         ranked = times if self.groups is None else times.groupby(self.groups[rows])
-        places: NDArray[Any] = ranked.rank(method="max", pct=True).to_numpy()
-        return places
+        places = ranked.rank(method="max", pct=True).to_numpy()
+        for low, high in pairwise(np.linspace(start, 1, count + 1)):
+            yield places <= low, (places > low) & (places <= high)
 
 
 @dataclass(frozen=True)

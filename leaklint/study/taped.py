@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from leaklint.lineage.events import Gap, Score, Split
-from leaklint.lineage.marks import NONE, Entered, Predicted, Windowed, only, origins
+from leaklint.lineage.marks import NONE, Entered, Marks, Predicted, Windowed, only, origins
 from leaklint.lineage.rows import Resampling, Rows, shared
 from leaklint.lineage.values import ancestry
 from leaklint.study import candidates
@@ -27,6 +27,7 @@ from leaklint.study.evaluation import (
 from leaklint.study.leaks import Learning, Part, learnings, parts_of
 from leaklint.study.locations import located, parting
 from leaklint.study.pools import Pool, Pools
+from leaklint.study.remedies import DropInputs
 from leaklint.trace.sites import Place, Script
 
 
@@ -66,6 +67,11 @@ class Taped:
     @property
     def is_nested_search(self) -> bool:
         return self.base.kind != "search" and self.parts[0].models[0].fitted.searches
+
+    def is_dropped(self, marks: Marks, remedy: DropInputs) -> bool:
+        """Whether an input with these marks is one of those to leave out."""
+        windows = {mark.step.key for mark in only(marks, Windowed)}
+        return bool(self.pool.names(origins(marks)) & remedy.columns or windows & remedy.windows)
 
     def revise(self, **changes: Any) -> None:
         """Set what later cells decide. An evaluation that is unchanged stays the same object."""

@@ -20,6 +20,7 @@ from typing import Any
 from leaklint.trace import syntax
 from leaklint.trace.sites import ITERABLE, TAKE_GENERATORS, Kind, Script, Site
 from leaklint.trace.syntax import Located, at, changed, hook, statement, together, variable
+from leaklint.trace.variables import reads
 
 ACCESSORS = frozenset({"loc", "iloc", "at", "iat"})
 DEEPEST_LOOP = 4  # each traced loop takes two of the twenty nested blocks that Python allows
@@ -361,7 +362,7 @@ class Rewriter(ast.NodeVisitor):
         self.seen[start:] = [name for name in self._names(start) if name != ITERABLE]
         site.names = self._names(start)
         site.writes = syntax.writes(node) if kind == "loop" else ()
-        site.temporaries = syntax.temporaries(node)
+        site.temporaries = frozenset(site.writes) - reads(node)
         site.text = cache(partial(ast.unparse, node))
         return self.register(site), syntax.reader(site.names, node)
 

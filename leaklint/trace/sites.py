@@ -43,7 +43,7 @@ class Site:
         self.names: tuple[str, ...] = ()  # the variables that it mentions, or binds
         self.operator = ""  # of an augmented assignment
         self.writes: tuple[str, ...] = ()  # the variables that a loop may assign or change
-        self.temporaries: frozenset[str] = frozenset()  # that each turn sets before it reads them
+        self.temporaries: frozenset[str] = frozenset()  # that a loop sets before it reads them
         self.flattens = False  # a comprehension that takes apart what each turn computes
         self.text: Callable[[], str] = str  # the code of a loop, which iterates over `ITERABLE`
 

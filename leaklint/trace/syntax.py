@@ -88,28 +88,6 @@ def writes(node: ast.AST) -> tuple[str, ...]:
     return tuple(names)
 
 
-def temporaries(loop: ast.AST) -> frozenset[str]:
-    """The variables whose values from before a `for` loop cannot matter to it."""
-    if not isinstance(loop, ast.For) or loop.orelse:
-        return frozenset()
-    fresh, seen = set(_plain_targets(loop.target)), set(mentions(loop.target))
-    for each in loop.body:
-        if isinstance(each, ast.Assign) and len(each.targets) == 1:
-            fresh |= set(_plain_targets(each.targets[0])) - seen - _every_name(each.value)
-        seen |= _every_name(each)
-    return frozenset(fresh)
-
-
-def _plain_targets(target: ast.expr) -> list[str]:
-    parts = target.elts if isinstance(target, ast.Tuple) else [target]
-    names = [part.id for part in parts if isinstance(part, ast.Name)]
-    return names if len(names) == len(parts) else []
-
-
-def _every_name(node: ast.AST) -> set[str]:
-    return {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
-
-
 def as_iterated(node: ast.expr) -> ast.expr:
     """Python loops over a set of constants as a frozenset, whose order may differ."""
     if isinstance(node, ast.Set):

@@ -2,7 +2,8 @@ import ast
 
 import pytest
 
-from leaklint.trace.syntax import temporaries
+from leaklint.trace.syntax import writes
+from leaklint.trace.variables import reads
 
 
 @pytest.mark.parametrize(
@@ -15,9 +16,10 @@ from leaklint.trace.syntax import temporaries
         ("for i in r:\n a += i\n b[i] = a\n c, d[c] = a", "i"),
         ("for i in r:\n a = [a for a in a]", "i"),
         ("for a[0] in r:\n a = 1", ""),
-        ("for i in r:\n a = i\nelse:\n print(a)", ""),
+        ("for i in r:\n a = i\nelse:\n print(a)", "i"),
         ("while a:\n a = f()", ""),
     ],
 )
 def test_a_temporary_is_set_before_it_is_read(loop, expected):
-    assert temporaries(ast.parse(loop).body[0]) == set(expected.split())
+    node = ast.parse(loop).body[0]
+    assert set(writes(node)) - reads(node) == set(expected.split())
