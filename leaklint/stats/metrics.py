@@ -98,10 +98,6 @@ class Metric:
         with warnings.catch_warnings(action="ignore"):
             return self.sign * float(self.function(*self._pair(truth, predicted), **self.options))
 
-    def scores(self, truth: ArrayLike, predicted: ArrayLike, weights: ArrayLike) -> Array:
-        """A score for each line of `weights`, which counts every row. NaN where undefined."""
-        return self.reweigher(truth, predicted)[0](np.asarray(weights, float))
-
     def losses(self, truth: ArrayLike, predicted: ArrayLike) -> Array | None:
         """The values, one for each row, whose mean is the score. None if it is no such mean."""
         losses = row_losses(
@@ -110,7 +106,10 @@ class Metric:
         return None if losses is None else self.sign * losses
 
     def reweigher(self, truth: ArrayLike, predicted: ArrayLike) -> tuple[Reweigh, bool]:
-        """`scores` as a function of the weights alone, and whether it is vectorised."""
+        """A function that scores each line of row counts, and whether it is vectorised.
+
+        It gives NaN where the score is undefined.
+        """
         truth, predicted = _flat(truth), _flat(predicted)
         options = dict(self.options)
         own_weights = np.asarray(options.pop("sample_weight", 1), float)

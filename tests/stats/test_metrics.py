@@ -57,6 +57,10 @@ PLAIN = [
 ]
 
 
+def scores(metric, truth, predicted, weights):
+    return metric.reweigher(truth, predicted)[0](np.asarray(weights, float))
+
+
 @pytest.mark.parametrize(("name", "data", "options"), VECTORISED + PLAIN)
 def test_weights_equal_repeating_the_rows(name, data, options):
     truth, predicted = data
@@ -70,8 +74,8 @@ def test_weights_equal_repeating_the_rows(name, data, options):
         return function(truth[rows], predicted[rows], **drawn)
 
     assert metric.score(truth, predicted) == function(truth, predicted, **options)
-    assert metric.scores(truth, predicted, weights) == pytest.approx([*map(repeated, weights)])
-    assert np.isnan(metric.scores(truth, predicted, np.zeros((1, N)))).all()
+    assert scores(metric, truth, predicted, weights) == pytest.approx([*map(repeated, weights)])
+    assert np.isnan(scores(metric, truth, predicted, np.zeros((1, N)))).all()
 
 
 @pytest.mark.parametrize(("name", "data", "options"), VECTORISED)
@@ -80,7 +84,7 @@ def test_common_metrics_are_vectorised(name, data, options):
 
 
 def test_auc_of_one_class_is_undefined():
-    assert np.isnan(Metric.named("roc_auc_score").scores([0, 1], [0.2, 0.4], [[2, 0]])).all()
+    assert np.isnan(scores(Metric.named("roc_auc_score"), [0, 1], [0.2, 0.4], [[2, 0]])).all()
 
 
 def test_losses_average_to_the_score():
