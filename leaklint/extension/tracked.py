@@ -44,12 +44,11 @@ class Tracked:
 
     def causes(self) -> dict[Hit, Hashable]:
         """The hits that have a remedy, each with a name that is the same in the next judgement."""
+        hits = [(rule, hit) for rule, hit in self.hits() if not isinstance(hit.remedy, str)]
+        if not hits:
+            return {}
         patients = None if self.patients is None else hash(self.patients.tobytes())
-        return {
-            hit: (rule, hit.locations[:1], hit.message, patients)
-            for rule, hit in self.hits()
-            if not isinstance(hit.remedy, str)
-        }
+        return {hit: (rule, hit.locations[:1], hit.message, patients) for rule, hit in hits}
 
     def publish(self) -> None:
         causes = self.causes()

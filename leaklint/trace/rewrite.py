@@ -361,8 +361,9 @@ class Rewriter(ast.NodeVisitor):
         site.flattens = flattens
         self.seen[start:] = [name for name in self._names(start) if name != ITERABLE]
         site.names = self._names(start)
-        site.writes = syntax.writes(node) if kind == "loop" else ()
-        site.temporaries = frozenset(site.writes) - reads(node)
+        if kind == "loop":
+            site.writes = syntax.writes(node)
+            site.temporaries = frozenset(site.writes) - reads(node)
         site.text = cache(partial(ast.unparse, node))
         return self.register(site), syntax.reader(site.names, node)
 

@@ -12,13 +12,13 @@ def reads(node: ast.AST) -> set[str]:
     """The variables from outside that some code may read."""
     if isinstance(node, ast.Name):
         return set() if isinstance(node.ctx, ast.Store) else {node.id}
+    if isinstance(node, ast.For):
+        outer = _union(map(reads, [node.iter, node.target, *node.orelse]))
+        return outer | (_read_first(node.body) - binds(node.target))
     found = _union(map(reads, ast.iter_child_nodes(node)))
     match node:
         case ast.AugAssign(target=ast.Name(id=name)):
             return found | {name}
-        case ast.For(target=target, iter=iterable, body=body, orelse=orelse):
-            outer = _union(map(reads, [iterable, target, *orelse]))
-            return outer | (_read_first(body) - binds(target))
         case ast.FunctionDef(args=parameters, body=body):
             return found - parameters_of(parameters) - _union(map(binds, body))
         case ast.Lambda(args=parameters):
