@@ -35,6 +35,8 @@ USES = {
     "loops": "for part in [a, b] * 200:\n    model.predict(part[:1])\ndel part",
     "containers": "kept = {'m': model, 'd': [df, X]}\nkept['d'][0].mean()\ndel kept",
     "a function": "def f(t, m): return [m.predict(a) for _ in t]\nn = len(f(df, model))",
+    "a search": "from sklearn.model_selection import GridSearchCV\n"
+    "model = GridSearchCV(model, {'alpha': [1, 2]}).fit(a, p)\nbest = model.best_score_",
     "a callback": "n = len(df.apply(lambda row: row.a + X[0, 0], axis=1))",
 }
 
@@ -95,6 +97,33 @@ def test_reruns_leave_memory_flat(notebook):
     notebook.run("%config LeakLint.measure = False", DATA)
     start = blocks_after(20)
     assert blocks_after(40) - start < 40 * 25  # one run's record takes thousands
+
+
+RERUNS = {
+    "a holdout": LEAKY,
+    "a search": "score = GridSearchCV(RidgeClassifier(), {'alpha': [1, 2]}).fit(df[['a']], df.y)"
+    ".best_score_",
+    "row labels": "part = df.drop(df.index[:5])\nrest = df.loc[part.index]",
+    "chosen columns": "part = df.loc[:, df.std() > 0.6]\nnames = list(part.columns)",
+    "turned columns": "names = list(df.T.index)",
+}
+
+
+@pytest.mark.parametrize("use", RERUNS)
+def test_data_that_was_replaced_goes_without_a_collection(notebook, use):
+    notebook.run("%config LeakLint.measure = False", DATA)
+    notebook.run("from sklearn.model_selection import GridSearchCV", "first = df")
+    earlier = snapshots()
+    gc.disable()
+    try:
+        for run in range(1, 5):
+            notebook.run(f"df = eval('first.iloc[{run}:].reset_index(drop=True)')", cell="load")
+            notebook.run(RERUNS[use], cell="use")
+            notebook.report()
+        kept = [s for s in gc.get_objects() if type(s) is Snapshot and s not in earlier]
+    finally:
+        gc.enable()
+    assert {len(s.data) for s in kept if s.data.shape[1:] == (6,)} == {396}
 
 
 def test_a_simulation_takes_memory_in_step_with_its_rounds(notebook):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -56,7 +56,6 @@ class Score:
     merged_into: Score | None = None  # the fold loop that it turned out to belong to
     overall: float | None = None  # the mean over all folds, if only the first were followed
     cut_turns: tuple[tuple[int, int], ...] = ()  # its turn in each loop that was cut short
-    cache: dict[str, Any] = field(default_factory=dict)
 
     @property
     def reported(self) -> float:

@@ -17,12 +17,16 @@ from leaklint.lineage.values import InnerFolds
 FEWEST_FOLDS = 10  # that are followed, whatever the memory budget
 
 
-def make_folds(cv: Any, estimator: Any, size: int, labels: Any, groups: Any, random: Any) -> Any:
+def classifies(estimator: Any) -> bool:
+    """Whether its folds are stratified by default."""
+    base = sys.modules.get("sklearn.base")
+    return bool(base and hasattr(estimator, "get_params") and base.is_classifier(estimator))
+
+
+def make_folds(cv: Any, classifier: bool, size: int, labels: Any, groups: Any, random: Any) -> Any:
     """A generator of a splitter's folds, drawn from `random` rather than the global state."""
-    from sklearn.base import is_classifier
     from sklearn.model_selection import check_cv
 
-    classifier = hasattr(estimator, "get_params") and is_classifier(estimator)
     splitter = check_cv(deepcopy(cv), labels, classifier=classifier)
     draws = getattr(splitter, "shuffle", True) and getattr(splitter, "random_state", 0) is None
     if draws:
@@ -44,14 +48,14 @@ def inner_folds(estimator: Any, size: int, labels: Any, groups: Any) -> tuple[In
             if frozen or isinstance(cv, str) or hasattr(cv, "__next__"):
                 continue
             if groups is not None or "Group" not in type(cv).__name__:
-                found.append(InnerFolds(name, partial(_folds, cv, part, size, labels, groups)))
+                make = partial(_folds, cv, classifies(part), size, labels, groups)
+                found.append(InnerFolds(name, make))
         elif "validation_fraction" in settings and _stops_early(settings, size):
             cv = sys.modules["sklearn.model_selection"].ShuffleSplit(
                 1, test_size=settings["validation_fraction"]
             )
-            found.append(
-                InnerFolds(f"early stopping in {name}", partial(_folds, cv, None, size, None, None))
-            )
+            make = partial(_folds, cv, False, size, None, None)
+            found.append(InnerFolds(f"early stopping in {name}", make))
     return tuple(found)
 
 
@@ -63,8 +67,8 @@ def _stops_early(settings: dict[str, Any], size: int) -> bool:
 
 
 def _folds(
-    cv: Any, estimator: Any, size: int, labels: Any, groups: Any
+    cv: Any, classifier: bool, size: int, labels: Any, groups: Any
 ) -> list[tuple[Positions, Positions]]:
     return list(
-        islice(make_folds(cv, estimator, size, labels, groups, np.random.RandomState(0)), 10)
+        islice(make_folds(cv, classifier, size, labels, groups, np.random.RandomState(0)), 10)
     )

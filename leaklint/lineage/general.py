@@ -163,7 +163,7 @@ def _lines_up(value: Value, size: int, index: Any) -> bool:
     assert value.rows is not None
     if value.rows.size != size or value.transposed:
         return False
-    return index is None or value.index is None or index is value.index or index.equals(value.index)
+    return index is None or value.index is None or index.equals(value.index)
 
 
 def _passed_on(call: Call, value: Value, width: int, labels: Any) -> Columns:
@@ -325,7 +325,8 @@ def derive(call: Call) -> None:
         return
     scores.note_use(call)
     first = call.inputs[0]
-    if call.result is first.columns.labels and any(value.rows for value in first.step.inputs):
+    is_labels = tables.are_views(first.columns.labels, call.result)
+    if is_labels and any(value.rows for value in first.step.inputs):
         return  # the names of all the columns, which the statistic had no say in
     emit_statistic(call, call.result, _by_column(call) or Columns(common=call.statistics))
     scores.note_ranking(call)

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 from leaklint.lineage.rows import Origin, Rows
-from leaklint.lineage.tables import Positions
+from leaklint.lineage.tables import Positions, are_views, view_of
 
 if TYPE_CHECKING:
     from leaklint.lineage.events import Score
@@ -123,7 +123,7 @@ class Columns:
         chosen: Marks = NONE,
     ) -> None:
         self.own = own  # empty if the columns are not told apart
-        self.labels = labels
+        self.labels = view_of(labels)
         self.common = common
         self.chosen = chosen  # the statistics that decided which columns these are
 
@@ -180,7 +180,7 @@ class Columns:
 
     def shaped(self, width: int, labels: Any) -> Columns:
         """These marks on the columns of a result: by name, or else by position, or else on all."""
-        if labels is self.labels and len(self.own) == width:
+        if are_views(self.labels, labels) and len(self.own) == width:
             return self
         if labels is not None and self.positions:
             found = [self.positions.get(label) for label in labels]

@@ -45,11 +45,9 @@ def named_splits(tape: Tape) -> list[Event]:
     scope = tape.namespace
     names = [n for n, thing in scope.items() if tables.is_data(thing) or tape.portions.get(thing)]
     splits: list[Split] = []
-    cell = next(iter(bound.values())).sites[-1].script
+    cell = next(iter(bound.values())).run
     known = [event for event in tape.events if isinstance(event, Split)]
-    known += [
-        split for split in tape.splits if not _is_replaced(split.place.sites[-1].script, cell)
-    ]
+    known += [split for split in tape.splits if not split.place.is_replaced(cell)]
     for name in names:
         other = partner(name, names)
         if other is None or (name not in bound and other not in bound):
@@ -74,12 +72,8 @@ def named_splits(tape: Tape) -> list[Event]:
 
 def _is_spent(train: Rows, test: Rows, known: list[Split], cell: Script) -> bool:
     """Whether the training side was divided further, or is left over from another cell's split."""
-    others = (split for split in known if split.place.sites[-1].script is not cell)
+    others = (split for split in known if split.place.run is not cell)
     return train in test.history() or any(split.train.same(train) for split in others)
-
-
-def _is_replaced(run: Script, by: Script) -> bool:
-    return run is not by and run.cell_id == by.cell_id
 
 
 def note_declared(tape: Tape, names: Collection[str]) -> bool:

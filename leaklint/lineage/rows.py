@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from leaklint.lineage.tables import Positions
+from leaklint.lineage.tables import Positions, view_of
 
 if TYPE_CHECKING:
     from leaklint.lineage.snapshots import Snapshot
@@ -29,7 +29,7 @@ class Source:
         self.size = size
         self.width = width
         self.snapshot = snapshot
-        self.labels = labels
+        self.labels = view_of(labels)
         self.name = ""  # of the variable that held it
         self.column = ""  # that it first became, if it is a bare vector
         self.was_loaded = False  # it came as a frame, from a file for all that is known

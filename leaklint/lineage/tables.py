@@ -71,7 +71,17 @@ def labels_of(table: Any) -> Any:
 
 
 def index_of(table: Any) -> Any:
-    return table.index if kind_of(table) == "pandas" else None
+    return view_of(table.index) if kind_of(table) == "pandas" else None
+
+
+def view_of(labels: Any) -> Any:
+    """Labels to keep. An index is followed while it lives, so its own record must not hold it."""
+    return labels.view() if hasattr(labels, "is_") else labels
+
+
+def are_views(labels: Any, other: Any) -> bool:
+    """Whether both are the same labels, as far as that is known without reading them."""
+    return labels is other or (hasattr(labels, "is_") and labels.is_(other))
 
 
 def take(table: Any, positions: Positions) -> Any:

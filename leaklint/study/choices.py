@@ -23,17 +23,17 @@ Looks = Mapping[Hashable, Mapping[Hashable, Taped]]  # by held-out rows, then by
 Side = tuple[Rows, Rows]
 
 
-def evaluations_of(scores: Iterable[Score]) -> list[Taped]:
-    found = ((score.merged_into or score).cache.get("taped") for score in scores)
+def evaluations_of(scores: Iterable[Score], known: Mapping[Score | None, Taped]) -> list[Taped]:
+    found = (known.get(score.merged_into or score) for score in scores)
     return [taped for taped in dict.fromkeys(found) if taped]
 
 
 def winners(scored: Sequence[Taped], choices: Iterable[Choice], looks: Looks) -> dict[Taped, Event]:
     """The winners of choices made in code, and of long sweeps. Each is told its rivals."""
     found: dict[Taped, Event] = {}
-    live = set(scored)
+    live, by_score = set(scored), {taped.score: taped for taped in scored}
     for choice in choices:
-        among = [taped for taped in evaluations_of(choice.scores) if taped in live]
+        among = evaluations_of(choice.scores, by_score)
         # One pick is one cause, even where it cannot be told which metric it went by.
         for rivals in {each[0].held_out: each for each in _rivalries(among)[::-1]}.values():
             if len(rivals) >= choice.fewest:

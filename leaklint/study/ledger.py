@@ -90,7 +90,7 @@ class Ledger:
         page = Page(script, events, choices=list(choices.values()))
         page.splits = [same[0] for same in splits.values() if len(same) == 1]
         for score in with_fold_loops([e for e in dict.fromkeys(events) if isinstance(e, Score)]):
-            score.cache["taped"] = self._add(page, from_score, score, score.place)
+            self._add(page, from_score, score, score.place)
         tests = (test for taped in page.taped for _, test in taped.sides)
         scored_at = {place for test in tests for rows in test.history() for place in rows.at}
         for same in splits.values():
@@ -98,17 +98,14 @@ class Ledger:
                 self._add(page, from_splits, same, same[0].place)
         return page
 
-    def _add(
-        self, page: Page, build: Callable[..., Taped], what: object, place: Place
-    ) -> Taped | None:
+    def _add(self, page: Page, build: Callable[..., Taped], what: object, place: Place) -> None:
         try:
             taped = build(what, self._pools)
         except Exception as error:
             self._fault(error, place)
-            return None
-        taped.script = page.script
-        page.taped.append(taped)
-        return taped
+        else:
+            taped.script = page.script
+            page.taped.append(taped)
 
     # Relating the pages
 
@@ -124,7 +121,7 @@ class Ledger:
         proper = [side for taped in fair.values() for side in taped.sides[:100]]
         unscored = self._unscored([taped.sides[0] for taped in chosen_on.values()])
         nested = any(t.is_nested_search for t in fair.values())
-        errors = self._standard_errors()
+        errors = self._standard_errors(every)
         self.current = []
         for taped in every:
             base = taped.base
@@ -170,13 +167,14 @@ class Ledger:
             and not any(test.same(split.test) for _, test in spent)
         ]
 
-    def _standard_errors(self) -> dict[Taped, tuple[Event, ...]]:
+    def _standard_errors(self, every: Sequence[Taped]) -> dict[Taped, tuple[Event, ...]]:
+        by_score = {taped.score: taped for taped in every}
         events = (event for page in self.pages.values() for event in page.events)
         return {
             taped: (_standard_error(event.place, taped.score),)
             for event in events
             if isinstance(event, StandardError)
-            for taped in evaluations_of(event.scores)
+            for taped in evaluations_of(event.scores, by_score)
             if taped.score and len(taped.score.comparisons) > 2
         }
 

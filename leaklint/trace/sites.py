@@ -99,6 +99,15 @@ class Place(NamedTuple):
     def sites(self) -> tuple[Site, ...]:
         return (self.site, *self.callers)
 
+    @property
+    def run(self) -> Script:
+        """The run of the cell that it all began in."""
+        return self.sites[-1].script
+
+    def is_replaced(self, by: Script) -> bool:
+        """Whether it lies in an earlier run of the same cell."""
+        return self.run is not by and self.run.cell_id == by.cell_id
+
 
 class Operation:
     """An operation under way. It holds its operands only until it ends."""

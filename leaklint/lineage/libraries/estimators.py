@@ -220,7 +220,8 @@ def predicted(
     if fitted.learned.kind == "choice":  # a calibration: the model is still the one before it
         return Columns(common=features.marks | entered([fitted.learned], step))
     mark = Predicted(fitted, step, features, cross_validated)
-    call.tape.predictions = [*call.tape.predictions[-3:], mark]
+    recent = (m for m in call.tape.predictions[-3:] if not m.step.place.is_replaced(call.place.run))
+    call.tape.predictions = [*recent, mark]
     return Columns(common=frozenset({mark}))
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from leaklint.lineage import actions, general, scores, tables
 from leaklint.lineage.call import Call, handles
 from leaklint.lineage.events import Score
-from leaklint.lineage.folds import FEWEST_FOLDS, make_folds
+from leaklint.lineage.folds import FEWEST_FOLDS, classifies, make_folds
 from leaklint.lineage.libraries import estimators
 from leaklint.lineage.marks import NONE, Columns
 from leaklint.lineage.rows import Rows, shared
@@ -58,7 +58,7 @@ class CrossValidation:
         rows = general.joined_rows([self.features, self.labels])
         splits = make_folds(
             splitting.splitter,
-            self.estimator,
+            classifies(self.estimator),
             rows.size,
             splitting.labels,
             splitting.groups,
@@ -223,7 +223,8 @@ def search_result(call: Call, value: Value, fitted: Fitted, search: Search) -> N
         result = call.emit(call.result, None, settings)
         result.fitted = fitted if call.name == "best_estimator_" else None
         return
-    template = Value(Step(search.tuning.place, "the winner", winner, (value,)), None, settings)
+    bare = Value(value.step, None, value.columns, value.path)  # without its fit, which keeps this
+    template = Value(Step(search.tuning.place, "the winner", winner, (bare,)), None, settings)
     search.score = search.score or _best_score(call, template, fitted, search)
     if search.score is None:
         call.gap("the folds of this search could not be worked out")

@@ -24,7 +24,6 @@ from leaklint.lineage.values import Value
 
 if TYPE_CHECKING:
     from leaklint.lineage.tape import Tape
-    from leaklint.trace.sites import Place
 
 _MOST_PORTIONS = 10
 _UNSEEN = "this data set exposes no frame, paths or tensors, so its split was not checked"
@@ -154,14 +153,10 @@ def _positions(indices: Any, size: int) -> Positions:
 def _report(call: Call, train: Rows, test: Rows) -> None:
     """Report a split once. An earlier run of this cell does not count, since this replaces it."""
     known = [event for event in call.tape.events if isinstance(event, Split)]
-    known += [split for split in call.tape.splits if _cell(split.place) != _cell(call.place)]
+    known += [split for split in call.tape.splits if not split.place.is_replaced(call.place.run)]
     if train is not test and test.size and not any(split.test.same(test) for split in known):
         call.tape.events.append(split := Split(call.place, train, test))
         call.tape.splits.append(split)
-
-
-def _cell(place: Place) -> str:
-    return (place.callers[-1] if place.callers else place.site).script.cell_id
 
 
 def _rows_of(call: Call, dataset: Any) -> Rows | None:
