@@ -1,18 +1,20 @@
 """What the extension adds to ordinary cells, with default settings and its hooks included.
 
-Shells in separate processes run each cell in turn: a plain one, one with leaklint, and one each for
-splitguard and ml-leakproof if those are installed. Each run gets new data, so nothing is known from
-the run before. The best of several wall times is compared.
+Shells in separate processes run each cell in turn: a plain one, one with leaklint, a second plain
+one that shows the noise, and one each for splitguard and ml-leakproof if those are installed. Each
+run gets new data, so nothing is known from the run before. Each wall time is compared with the
+plain shell's in the same turn, and the median over the turns counts.
 """
 
 import contextlib
 import io
-import math
 import multiprocessing
 import textwrap
 import time
 from importlib.util import find_spec
 from multiprocessing.connection import Connection
+from operator import sub, truediv
+from statistics import median
 
 IMPORTS = """
 import numpy as np, pandas as pd
@@ -37,18 +39,22 @@ search = GridSearchCV(LogisticRegression(), {"C": np.logspace(-3, 3, 20)}).fit(X
 score = search.score(X_test, y_test)
 """
 PEERS = {"splitguard": "splitguard.guard()", "ml_leakproof": "ml_leakproof.watch()"}
-PEER_REPEATS = 2
+PEER_REPEATS = 3
 PAUSE = 0.3  # seconds, for the threads of the last shell's BLAS to stop spinning
+# A virtual machine may hand idle pages back to its host, and fetching them takes eight times as
+# long as reusing others. So that no shell's luck decides, each touches what the cell will need.
+SPARE_BYTES = 1000  # for each row
 PATCHED = "\nfrom sklearn.model_selection import train_test_split"
 WORK = [
-    ("Split, scale, fit and score, 10,000 × 30", HOLDOUT, 10_000, 9),
-    ("Split, scale, fit and score, 100,000 × 30", HOLDOUT, 100_000, 7),
-    ("Split, scale, fit and score, 1,000,000 × 30", HOLDOUT, 1_000_000, 3),
-    ("Grid search, 20 candidates by 5 folds, 10,000 × 30", SEARCH, 10_000, 5),
+    ("Split, scale, fit and score, 10,000 × 30", HOLDOUT, 10_000, 25),
+    ("Split, scale, fit and score, 100,000 × 30", HOLDOUT, 100_000, 25),
+    ("Split, scale, fit and score, 1,000,000 × 30", HOLDOUT, 1_000_000, 11),
+    ("Grid search, 20 candidates by 5 folds, 10,000 × 30", SEARCH, 10_000, 25),
 ]
 
 
 def serve(pipe: Connection, tool: str) -> None:
+    import numpy as np
     from IPython.core.interactiveshell import InteractiveShell
     from traitlets.config import Config
 
@@ -61,6 +67,7 @@ def serve(pipe: Connection, tool: str) -> None:
         if tool in PEERS:  # they patch scikit-learn, so its names are imported inside their scope
             cell = f"import {tool}\nwith {PEERS[tool]}:" + textwrap.indent(PATCHED + cell, " ")
         shell.run_cell(LOAD.format(rows=rows), cell_id="load").raise_error()
+        np.ones(SPARE_BYTES * rows, np.uint8)
         time.sleep(PAUSE)
         started = time.perf_counter()
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
@@ -75,20 +82,21 @@ def serve(pipe: Connection, tool: str) -> None:
 
 def run() -> list[tuple[str, str]]:
     context, pipes, figures = multiprocessing.get_context("spawn"), {}, []
-    for tool in ("plain", "leaklint", *filter(find_spec, PEERS)):
+    for tool in ("plain", "leaklint", "plain again", *filter(find_spec, PEERS)):
         pipes[tool], theirs = context.Pipe()
         context.Process(target=serve, args=(theirs, tool)).start()
         theirs.close()
     for what, cell, rows, repeats in WORK:
-        best = dict.fromkeys(pipes, math.inf)
+        times = {tool: [] for tool in pipes}
         for repeat in range(repeats):
             for tool, pipe in pipes.items():
                 if tool not in PEERS or repeat < PEER_REPEATS:
                     pipe.send((cell, rows))
-                    best[tool] = min(best[tool], pipe.recv())
-        plain = best.pop("plain")
-        ratios = ", ".join(f"{tool} {seconds / plain:.2f}" for tool, seconds in best.items())
-        added = f"leaklint adds {1000 * (best['leaklint'] - plain):.0f} ms to {1000 * plain:.0f}"
+                    times[tool].append(pipe.recv())
+        plain = times.pop("plain")
+        ratios = ", ".join(f"{t} {median(map(truediv, times[t], plain)):.2f}" for t in times)
+        more = median(map(sub, times["leaklint"], plain))
+        added = f"leaklint adds {1000 * more:.0f} ms to {1000 * median(plain):.0f}"
         figures.append((what, f"{ratios} times the plain cell ({added})"))
     for pipe in pipes.values():
         pipe.send(None)
