@@ -38,7 +38,6 @@ class Source:
         self.built_from: frozenset[Source] = frozenset()  # whose columns it repeats
         self.lost_at: Place | None = None  # where rows that had been followed became these
         self.added: dict[str, tuple[Positions, Snapshot]] = {}  # later columns of IDs or times
-        self.fingerprint: int | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return object.__new__, (Source,), {"size": self.size, "parent": self.parent}

@@ -15,12 +15,13 @@ from leaklint.lineage import tables
 class Snapshot:
     """A copy of a table. Past the budget, only the columns that name patients or times are kept."""
 
-    __slots__ = ("__weakref__", "data", "keys", "original", "owner", "size")
+    __slots__ = ("__weakref__", "data", "fingerprint", "keys", "original", "owner", "size")
 
     def __init__(self, table: Any) -> None:
         self.size = tables.size_of(table)
         self.data: Any = None
         self.keys: Any = None
+        self.fingerprint: int | None = None  # of its content, once that is asked for
         self.owner: Any = None  # the copy of a frame, if `data` is a view of that
         self.original = weakref.ref(table) if type(table).__weakrefoffset__ else None
 

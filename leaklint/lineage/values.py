@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from leaklint.lineage.tables import Positions
     from leaklint.trace.sites import Place
 
+Stop = Callable[["Step"], bool] | None
 _keys = count(1)
 
 
@@ -183,8 +184,8 @@ def values_in(argument: Any) -> Iterator[Value]:
         yield from values_in(argument.held)
 
 
-def ancestry(values: Iterable[Value], stop: Callable[[Step], bool] | None = None) -> list[Step]:
-    """The steps behind some values, each after its inputs."""
+def upstream(values: Iterable[Value], stop: Stop = None) -> dict[int, Step]:
+    """The steps behind some values, by their keys. It looks no further than those to `stop` at."""
     found: dict[int, Step] = {}
     waiting = [value.step for value in values]
     while waiting:
@@ -193,6 +194,12 @@ def ancestry(values: Iterable[Value], stop: Callable[[Step], bool] | None = None
             found[step.key] = step
             if not (stop and stop(step)):
                 waiting += [value.step for value in step.inputs]
+    return found
+
+
+def ancestry(values: Iterable[Value], stop: Stop = None) -> list[Step]:
+    """The same steps, each after its inputs."""
+    found = upstream(values, stop)
     ordered: dict[int, Step] = {}
     for first in sorted(found):
         path = [found[first]]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from leaklint.lineage.values import Step, Value, ancestry
+from leaklint.lineage.values import Step, Value, upstream
 from leaklint.measure.changes import Change
 from leaklint.measure.counterparts import CROSS_FITS
 from leaklint.measure.replay import Unmeasurable, is_recorded, obstacle_of
@@ -30,7 +30,8 @@ def cost_of(trial: Trial, change: Change | None) -> Cost:
         return step.key in changed or not is_recorded(step)
 
     def steps_behind(ends: list[Value]) -> list[Step]:
-        return [step for step in ancestry(ends, lambda step: not runs(step)) if runs(step)]
+        found = upstream(ends, lambda step: not runs(step))
+        return [found[key] for key in sorted(found) if runs(found[key])]
 
     needed = steps_behind([v for fold in trial.folds for v in (fold.predicted, fold.truth)])
     if obstacle := next(filter(None, map(obstacle_of, needed)), None):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -102,10 +103,14 @@ class Trial:
 
     def downstream(self, keys: Iterable[int]) -> set[int]:
         found = set(keys)
-        for step in self.steps:
-            if any(value.step.key in found for value in step.inputs):
-                found.add(step.key)
+        for key, inputs in self._links:
+            if not found.isdisjoint(inputs):
+                found.add(key)
         return found
+
+    @cached_property
+    def _links(self) -> list[tuple[int, list[int]]]:
+        return [(step.key, [value.step.key for value in step.inputs]) for step in self.steps]
 
 
 def joined(folds: Sequence[Scored]) -> Scored:

@@ -12,7 +12,6 @@ from leaklint.rules.rule import Case, Hit, Rule, Skipped
 from leaklint.rules.target_proxy import declared_cues, listed, unseen_inputs
 from leaklint.stats.columns import values
 from leaklint.stats.proxies import telling_presence
-from leaklint.study.labelled import labelled
 from leaklint.study.remedies import DropInputs
 
 _DECLARED: dict[str, tuple[Severity, str, str]] = {
@@ -44,7 +43,7 @@ def check(case: Case) -> Iterator[Hit | Skipped]:
                 in_data=True,
                 floor="warning" if severity == "error" else "note",
             )
-    data = labelled(evaluation)
+    data = case.labelled
     if not data:
         yield Skipped("there are too few labels to compare the inputs with")
         return
@@ -52,7 +51,7 @@ def check(case: Case) -> Iterator[Hit | Skipped]:
         yield Skipped("the label is not a class", "not applicable")
         return
     cues = {}
-    for name in compress(data.inputs, np.isnan(data.glimpse()).sum(1)):
+    for name in compress(data.inputs, np.isnan(data.glimpse).sum(1)):
         if name not in declared:
             present = ~np.isnan(values(data.cohort.column(name), data.rows))
             if shares := telling_presence(present, data.label):

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from leaklint.results import Basis, Severity
+from leaklint.study.labelled import Labelled, labelled
 
 if TYPE_CHECKING:
     from leaklint.declaration import Declaration
@@ -51,6 +53,10 @@ class Case:
     declaration: Declaration
     units: Units
     found: Mapping[str, tuple[Hit, ...]]  # by the rules that ran before
+
+    @cached_property
+    def labelled(self) -> Labelled | None:
+        return labelled(self.evaluation)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from leaklint.stats import proxies
 from leaklint.stats.chance import sample
 from leaklint.stats.columns import is_number, values
 from leaklint.study.columns import find_column
-from leaklint.study.labelled import Labelled, labelled
+from leaklint.study.labelled import Labelled
 from leaklint.study.remedies import DropInputs
 
 _MOST_SUSPECTS = 200  # so many columns that nearly determine the label are the signal itself
@@ -39,7 +39,7 @@ def check(case: Case) -> Iterator[Hit | Skipped]:
             in_data=True,
             floor="warning",
         )
-    elif not (data := labelled(evaluation)):
+    elif not (data := case.labelled):
         yield Skipped("there are too few labels to compare the inputs with")
     elif suspects := dict(_suspects(case, data)):
         name, how = next(iter(suspects.items()))
@@ -81,7 +81,7 @@ def listed(names: Collection[str]) -> str:
 
 
 def _suspects(case: Case, data: Labelled) -> Iterator[tuple[str, str]]:
-    glimpse, names = data.glimpse(), data.inputs
+    glimpse, names = data.glimpse, data.inputs
     likely = np.flatnonzero(
         proxies.might_determine(glimpse, data.label[data.glance], data.is_class)
     )

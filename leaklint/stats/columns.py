@@ -26,7 +26,7 @@ def each_of(table: pd.DataFrame, names: Sequence[str]) -> list[Column]:
     """A frame hands out columns slowly, so a wide one's numbers come as slices of one array."""
     plain = {}
     if len(names) > len(table):
-        numbers = table.select_dtypes("number", exclude=["timedelta", "complex"])
+        numbers = table.select_dtypes(["number", "bool"], exclude=["timedelta", "complex"])
         lines = numbers.to_numpy(float, na_value=np.nan).T
         plain = dict(zip(numbers.columns.tolist(), lines, strict=True))
     return [plain[name] if name in plain else table[name] for name in names]

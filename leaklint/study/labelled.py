@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -28,17 +29,14 @@ class Labelled:
     is_class: bool
     glance: Positions  # a few places in `rows`, shuffled, with rare classes well represented
 
+    @cached_property
     def glimpse(self) -> Array:
         """Inputs × glanced rows."""
-        rows, table = self.rows[self.glance], self.cohort.table
-        numeric = [isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in table.dtypes]
-        places = table.columns.get_indexer(self.inputs)
-        plain = np.append(numeric, False)[places].astype(bool)
-        found = np.empty((len(places), len(rows)))
-        found[plain] = table.take(rows).iloc[:, places[plain]].to_numpy(float).T
-        for index in np.flatnonzero(~plain):
-            found[index] = _values(self.cohort, self.inputs[index], rows)
-        return found
+        rows, names = self.rows[self.glance], self.inputs
+        if len(names) <= len(rows):
+            return np.array([_values(self.cohort, name, rows) for name in names])
+        every = columns.each_of(self.cohort.table.take(rows), names)
+        return np.array([columns.values(column) for column in every])
 
 
 def _values(cohort: Cohort, name: str, rows: Positions) -> Array:

@@ -46,7 +46,7 @@ class Pool:
         self.incomplete = False  # some columns were past the memory budget
         self._names: dict[Source, list[str]] = {}
         self.cohort = self._cohort()
-        self.fingerprint = tuple(fingerprint(home) for home in homes)
+        self.fingerprint = tuple(fingerprint(home.snapshot) for home in homes)
 
     def positions(self, rows: Rows) -> Positions:
         """Where rows stand in the cohort, or -1."""
@@ -225,14 +225,14 @@ def _joined(pieces: Sequence[pd.Series]) -> pd.Series:
     return joined[~joined.index.duplicated()]
 
 
-def fingerprint(source: Source) -> int:
+def fingerprint(snapshot: Snapshot) -> int:
     """Tells that a file was loaded again. It is never shown."""
-    if source.fingerprint is None:
-        source.fingerprint = content_hash(source.snapshot)
-    return source.fingerprint
+    if snapshot.fingerprint is None:
+        snapshot.fingerprint = _content_hash(snapshot)
+    return snapshot.fingerprint
 
 
-def content_hash(snapshot: Snapshot) -> int:
+def _content_hash(snapshot: Snapshot) -> int:
     data = _data(snapshot)
     if data is None or tables.kind_of(data) == "sparse":
         return snapshot.size

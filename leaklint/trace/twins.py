@@ -9,7 +9,6 @@ import __future__
 
 import ast
 import sys
-import sysconfig
 import textwrap
 import tokenize
 import weakref
@@ -26,6 +25,8 @@ from leaklint.trace.sites import Script, Sites
 
 VERSIONS = 8  # of the functions that share a name and a line, in different cells or runs
 Key = tuple[str, int]  # a function's name and first line
+_OWN = str(Path(__file__).parents[1] / "_")[:-1]
+_LIBRARIES = (str(Path(ast.__file__).parent), sys.base_prefix + "/lib", _OWN, "<frozen")
 
 
 class Definition(NamedTuple):
@@ -123,10 +124,8 @@ def calling(function: FunctionType, twins: dict[str, Any]) -> FunctionType:
 @cache
 def is_local(filename: str) -> bool:
     """Whether code from this file is the user's own, rather than a library's."""
-    own = str(Path(__file__).parents[1] / "_")[:-1]
-    libraries = (sysconfig.get_path("stdlib"), sys.base_prefix + "/lib", own, "<frozen")
     installed = "site-packages" in filename or "dist-packages" in filename
-    return not (installed or filename.startswith(libraries) or _has_metadata(Path(filename)))
+    return not (installed or filename.startswith(_LIBRARIES) or _has_metadata(Path(filename)))
 
 
 def _has_metadata(file: Path) -> bool:
