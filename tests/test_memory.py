@@ -84,6 +84,64 @@ def test_past_the_budget_findings_remain(notebook, budget):
     assert sum(held) <= budget * 1e6 + 400 * 8  # and the IDs
 
 
+LARGE = """
+rng = np.random.default_rng(1)
+def load():
+    table = pd.DataFrame(rng.normal(size=(2000, 150))).add_prefix("lab")
+    table = pd.concat([table, table[:300]], ignore_index=True)
+    return table.assign(patient_id=np.arange(2300) + 70_000, y=table.lab0 + table.lab1 > 0)
+"""
+HOLDOUTS = {
+    "a frame": "X, y = df.drop(columns=['patient_id', 'y']), df.y",
+    "an array": "X, y = eval('df.iloc[:, :150].to_numpy().copy(), df.y.to_numpy().copy()')",
+}
+FIT = """
+a, b, p, q = train_test_split(X, y, random_state=0)
+score = RidgeClassifier().fit(a, p).score(b, q)  # as for 70001
+"""
+
+
+@pytest.mark.parametrize("budget", [0, 4])
+@pytest.mark.parametrize("kind", HOLDOUTS)
+def test_scores_keep_no_deleted_data_past_the_budget(notebook, kind, budget):
+    def study():
+        notebook.run(f"df = eval('load()')\n{HOLDOUTS[kind]}{FIT}", "del df, X, y, a, b, p, q")
+        report = notebook.report()
+        gc.collect()
+        return report, tracemalloc.get_traced_memory()[0]
+
+    notebook.run(f"%config LeakLint.memory_budget = {budget}", DATA, LARGE)
+    tracemalloc.start()
+    try:
+        (_, first), _, _, (report, last) = (study() for _ in range(4))
+    finally:
+        tracemalloc.stop()
+    assert last - first < 2300 * 150 * 8  # one table, of the three that came since
+    copies = [each for each in report.findings if each.rule == "duplicate-rows"]
+    assert sum(len(each.evaluations) for each in copies) == 4
+
+
+def test_findings_outlast_the_data_that_the_budget_let_go(notebook):
+    notebook.run("%config LeakLint.memory_budget = 0", DATA, LARGE, "df = eval('load()')")
+    notebook.run(HOLDOUTS["a frame"] + FIT)
+    [before] = notebook.report().findings
+    assert (before.rule, list(before.rows())) == ("duplicate-rows", ["patient_id"])
+
+    notebook.run("other = RidgeClassifier(9).fit(a, p).score(b, q)")  # from the live frame
+    notebook.run("import leaklint\nleaklint.declare(claim='new-patients')")
+    notebook.report()
+    notebook.run("del df", "best = np.argmax([score, other])")  # which has both judged again
+    report = notebook.report()
+    findings = {finding.rule: finding for finding in report.findings}
+    assert set(findings) == {"duplicate-rows", "test-reuse"}
+    assert findings["duplicate-rows"].message == before.message
+    assert len(findings["duplicate-rows"].evaluations) == 2
+    assert "70001" not in notebook.sent + str(report.to_dict())
+
+    notebook.run("late = RidgeClassifier(99).fit(a, p).score(b, q)")
+    assert any("past the memory budget" in gap.reason for gap in notebook.report().not_checked)
+
+
 def test_reruns_leave_memory_flat(notebook):
     def blocks_after(runs):
         for _ in range(runs):

@@ -20,11 +20,12 @@ from leaklint.lineage.events import Event
 from leaklint.measure.workers import Answer
 from leaklint.results import NotChecked, Report
 from leaklint.rules import all_rules
-from leaklint.rules.judge import judge, judge_all
+from leaklint.rules.judge import Judgement, judge, judge_all
 from leaklint.rules.reporting import Cause, Entry, compile_report, findings_of
 from leaklint.rules.selection import Selection
 from leaklint.study import copies
 from leaklint.study.certainty import is_quick
+from leaklint.study.columns import find_column
 from leaklint.study.ledger import Ledger
 from leaklint.study.locations import location
 from leaklint.study.taped import Taped
@@ -92,6 +93,7 @@ class Desk:
                     not t.final and t.taped.script is script for t in self.tracked.values()
                 )
                 self._show(script.cell_id, notices, pending or self._awaits_predictions(script))
+            self._release()
             self._changed, self._budget = False, Budget(self.settings.cpu_budget)
 
     def _awaits_predictions(self, script: Script) -> bool:
@@ -138,6 +140,10 @@ class Desk:
             self.declaration, self._changed = declaration, True
             if new_columns:
                 self.ledger.rebuild()
+            elif released := [taped for taped in self.tracked if taped.pool.is_released]:
+                self.ledger.rebuild(released)
+            for tracked in self.tracked.values():
+                tracked.settled = False
             self._update(again=True)
             self._show()
 
@@ -161,11 +167,12 @@ class Desk:
                 slow += [] if tracked.final else [tracked]
         if slow:
             evaluations = [tracked.entry.evaluation for tracked in slow]
+            orders = [(tracked.entry.evaluation, self._rules_for(tracked)) for tracked in slow]
             done = partial(self._judged, slow, evaluations, self.declaration, self._budget)
             self._background.add(
                 Job(
                     judge_all,
-                    (evaluations, self.declaration, self.selection.needed),
+                    (orders, self.declaration),
                     done,
                     True,
                     wanted=lambda: any(t.alive for t in slow),
@@ -176,13 +183,14 @@ class Desk:
     def _judge(self, taped: Taped, tracked: Tracked | None, in_full: bool) -> Tracked:
         evaluation = taped.evaluation
         small = sum(len(fold.train) + len(fold.test) for fold in evaluation.folds) <= MOST_ROWS
-        cohort, needed = evaluation.cohort, self.selection.needed
+        cohort, needed = evaluation.cohort, self._rules_for(tracked)
         in_full = in_full and small and is_quick(evaluation, units_of(cohort, self.declaration))
-        is_cheap = in_full and (cohort.is_warm or copies.cost(cohort) <= FOREGROUND)
+        is_known = needed.isdisjoint(SLOW_RULES) or cohort.is_warm
+        is_cheap = in_full and (is_known or copies.cost(cohort) <= FOREGROUND)
         final = is_cheap or not evaluation.folds
         later = SLOW_RULES if in_full else SLOW_RULES | RESAMPLING_RULES
         select = needed if final else needed - later if small else ()
-        judgement = self.selection.narrowed(judge(evaluation, self.declaration, select))
+        judgement = self._completed(judge(evaluation, self.declaration, select), tracked)
         if tracked is None:
             tracked = self.tracked[taped] = Tracked(
                 taped, Entry(next(self._evaluations), evaluation, judgement)
@@ -190,10 +198,21 @@ class Desk:
         tracked.entry.evaluation, tracked.entry.judgement = evaluation, judgement
         tracked.entry.sizes, tracked.final = {}, final
         if final:
+            tracked.settled = True
             self._size(tracked, self._budget)
         else:
             tracked.hold()
         return tracked
+
+    def _rules_for(self, tracked: Tracked | None) -> frozenset[str]:
+        """What later cells decide about an evaluation has no bearing on the slow rules."""
+        needed = self.selection.needed
+        return needed - SLOW_RULES if tracked and tracked.settled else needed
+
+    def _completed(self, judgement: Judgement, tracked: Tracked | None) -> Judgement:
+        if tracked and tracked.settled:
+            judgement = judgement.keeping(SLOW_RULES, tracked.entry.judgement)
+        return self.selection.narrowed(judgement)
 
     def _judged(
         self,
@@ -211,10 +230,20 @@ class Desk:
                 self.note(f"some checks did not run: {answer.failure}")
             else:
                 judgement, memory = answer.result[number]
-                tracked.entry.judgement = self.selection.narrowed(judgement)
+                tracked.entry.judgement = self._completed(judgement, tracked)
                 evaluation.cohort.learn(memory)
-            tracked.final, tracked.entry.sizes = True, {}
+            tracked.final, tracked.settled, tracked.entry.sizes = True, True, {}
             self._size(tracked, budget)
+        self._release()
+
+    def _release(self) -> None:
+        """Data past the memory budget is held only until its checks are done."""
+        for pool in self.ledger.pools.past_budget():
+            users = [tracked for tracked in self.tracked.values() if tracked.taped.pool is pool]
+            if all(tracked.final for tracked in users):
+                declared = (find_column(pool.cohort, name) for name in self.declaration.columns)
+                keys = (name for t in users for name in t.entry.judgement.units.columns)
+                pool.release({*filter(None, declared), *keys})
 
     def _size(self, tracked: Tracked, budget: Budget | None) -> None:
         if budget is not None and not self.settings.measure:

@@ -19,6 +19,7 @@ class Tracked:
     taped: Taped
     entry: Entry
     final: bool = True  # False while slow checks are still out
+    settled: bool = False  # those checks are done, and only a new declaration calls for them again
     alive: bool = True
     # By the causes that were mended. It outlasts judgements, so nothing is measured twice.
     known: dict[Hashable, Size | Unmeasured] = field(default_factory=dict)

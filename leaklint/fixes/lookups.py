@@ -86,6 +86,8 @@ class Divided:
 
     def copies(self, groups: Positions, identifiers: frozenset[str]) -> str:
         """A mask of the rows that repeat an earlier one."""
+        if self.pool.is_released:
+            raise Unsure("the data is past the memory budget, so the copies cannot be compared")
         groups = groups[self.positions]
         repeats = pd.Series(groups).duplicated().to_numpy() & (groups >= 0)
         node, table = self.tables[0]

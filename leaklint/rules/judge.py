@@ -22,6 +22,17 @@ class Judgement:
     not_checked: tuple[NotChecked, ...]
     units: Units
 
+    def keeping(self, rules: Collection[str], earlier: Judgement) -> Judgement:
+        """With what these rules said of the same rows before."""
+        pairs = zip(earlier.checks, self.checks, strict=True)
+        hits = {**self.hits, **{r: hits for r, hits in earlier.hits.items() if r in rules}}
+        return Judgement(
+            {rule: hits[rule] for rule in all_rules() if rule in hits},
+            tuple(old if old.rule in rules else new for old, new in pairs),
+            (*self.not_checked, *(gap for gap in earlier.not_checked if gap.rule in rules)),
+            self.units,
+        )
+
 
 def judge(
     evaluation: Evaluation,
@@ -56,10 +67,10 @@ def judge(
 
 
 def judge_all(
-    evaluations: Sequence[Evaluation], declaration: Declaration, select: Collection[str]
+    orders: Sequence[tuple[Evaluation, Collection[str]]], declaration: Declaration
 ) -> list[tuple[Judgement, Mapping[Hashable, Any]]]:
-    """A worker's job: each judgement, with what it worked out about the cohort."""
-    return [(judge(each, declaration, select), each.cohort.results()) for each in evaluations]
+    """A worker's job: each evaluation's judgement by its rules, and what was worked out for it."""
+    return [(judge(each, declaration, select), each.cohort.results()) for each, select in orders]
 
 
 def _run(rule: Rule, case: Case) -> list[Hit | Skipped]:

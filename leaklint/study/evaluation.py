@@ -5,7 +5,7 @@ The tape, live variables and `check_split` all produce these. Rows are positions
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
@@ -30,7 +30,7 @@ WARM_WIDTH = 200  # columns, past which even checks on known rows take a while
 
 @dataclass(eq=False)
 class Cohort:
-    """The rows that evaluations draw on, with all that is known of them. Never modified.
+    """The rows that evaluations draw on, with all that is known of them. No value ever changes.
 
     It may hold rows that no fold uses. Several files are stacked, their columns matched by name.
     Tables have a `RangeIndex` and unique string column names; a meaningful index is a column.
@@ -75,9 +75,15 @@ class Cohort:
         """What has been worked out, less the lists of columns, which would be a second copy."""
         return {key: value for key, value in self._memory.items() if not isinstance(value, list)}
 
-    def learn(self, memory: Mapping[Hashable, Any]) -> None:
-        """Take over what a worker's copy has worked out."""
-        self._memory |= {**memory, "warm": True}
+    def learn(self, memory: Mapping[Hashable, Any], from_worker: bool = True) -> None:
+        """Take over what another copy has worked out."""
+        self._memory |= {**memory, "warm": True} if from_worker else memory
+
+    def keep_only(self, names: Collection[str]) -> None:
+        """Let go of the other columns and of the images. What was worked out from them stays."""
+        self.table = self.table[[name for name in self.table.columns if name in names]].copy()
+        self.images, self._memory = None, self.results()
+        vars(self).pop("kinds", None)
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Work that depends on the rows alone is shared by all evaluations that use them."""

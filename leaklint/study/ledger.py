@@ -37,7 +37,7 @@ class Ledger:
         self.pages: dict[str, Page] = {}
         self.current: list[Taped] = []
         self._fault = fault
-        self._pools = Pools()
+        self.pools = Pools()
         self._past: dict[Hashable, dict[Hashable, Taped]] = {}
 
     @property
@@ -100,7 +100,7 @@ class Ledger:
 
     def _add(self, page: Page, build: Callable[..., Taped], what: object, place: Place) -> None:
         try:
-            taped = build(what, self._pools)
+            taped = build(what, self.pools)
         except Exception as error:
             self._fault(error, place)
         else:

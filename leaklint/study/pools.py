@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import weakref
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from itertools import accumulate
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -44,6 +44,8 @@ class Pool:
         self.beside = beside
         self.size = sum(home.size for home in homes)
         self.incomplete = False  # some columns were past the memory budget
+        self.is_released = False  # its cohort has only IDs and times left
+        self.read: list[Snapshot] = []  # those whose data the cohort holds
         self._names: dict[Source, list[str]] = {}
         self.cohort = self._cohort()
         self.fingerprint = tuple(fingerprint(home.snapshot) for home in homes)
@@ -51,6 +53,10 @@ class Pool:
     def positions(self, rows: Rows) -> Positions:
         """Where rows stand in the cohort, or -1."""
         return _positions(self.homes, rows)
+
+    def release(self, keep: Collection[str]) -> None:
+        self.is_released = True
+        self.cohort.keep_only(keep)
 
     def names(self, marks: frozenset[Origin]) -> frozenset[str]:
         if len(marks) > 1 and len(sources := set(map(itemgetter(0), marks))) == 1:
@@ -87,6 +93,7 @@ class Pool:
         if data is None or tables.shape_of(data) != (source.size, source.width):
             self.incomplete = True
             return empty if source.snapshot.keys is None else as_table(source.snapshot.keys)
+        self.read.append(source.snapshot)
         too_wide = tables.kind_of(data) == "sparse" and source.size * source.width > DENSEST
         self.incomplete |= too_wide
         if too_wide or getattr(data, "ndim", 0) > 2:
@@ -143,9 +150,17 @@ class Pools:
         layout = ((s, start, hash(at.tobytes())) for s, (start, at) in beside.items())
         added = [(name, id(entry[1])) for s in (*homes, *beside) for name, entry in s.added.items()]
         key = (tuple(homes), frozenset(layout), tuple(added))
-        if (pool := self._pools.get(key)) is None:
-            pool = self._pools[key] = Pool(homes, beside)
+        if (known := self._pools.get(key)) and not known.is_released:
+            return known
+        pool = self._pools[key] = Pool(homes, beside)
+        if known and known.read == pool.read:
+            pool.cohort.learn(known.cohort.results(), from_worker=False)
         return pool
+
+    def past_budget(self) -> list[Pool]:
+        """Those whose cohort holds data that the memory budget has no room for."""
+        whole = (pool for pool in self._pools.values() if not pool.is_released)
+        return [pool for pool in whole if any(snapshot.data is None for snapshot in pool.read)]
 
 
 def _having(every: Sequence[Rows]) -> dict[Source, list[Rows]]:

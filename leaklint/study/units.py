@@ -39,6 +39,12 @@ class Units:
         """The known units by role, the outermost first."""
         return {role: unit for role in ROLES if (unit := getattr(self, role))}
 
+    @property
+    def columns(self) -> set[str]:
+        """All that name or date a row."""
+        keys = (name for unit in self.levels.values() for name in unit.columns)
+        return {*keys, *self.identifiers, *([self.time.column] if self.time else [])}
+
 
 def units_of(cohort: Cohort, declaration: Declaration) -> Units:
     """What was declared, and a guess at the rest."""
@@ -137,7 +143,7 @@ def _time(cohort: Cohort, declaration: Declaration) -> Times | None:
 def _times(cohort: Cohort, name: str, declaration: Declaration, guessed: bool) -> Times:
     return cohort.once(
         ("times", name, guessed, declaration.dayfirst),
-        lambda: Times(name, guessed, cohort.column(name), declaration.dayfirst),
+        lambda: Times(name, guessed, cohort.column(name).copy(), declaration.dayfirst),
     )
 
 
