@@ -142,6 +142,19 @@ def test_findings_outlast_the_data_that_the_budget_let_go(notebook):
     assert any("past the memory budget" in gap.reason for gap in notebook.report().not_checked)
 
 
+@pytest.mark.parametrize(("budget", "more"), [(0, ""), (0.03, "other = eval('df + 1').sum()")])
+def test_a_frame_that_was_reordered_is_not_taken_for_the_one_let_go(notebook, budget, more):
+    notebook.run(f"%config LeakLint.memory_budget = {budget}", DATA, "df = eval('df.copy()')")
+    notebook.run("first = df.a", more, "df.sort_values('a', inplace=True, ignore_index=True)")
+    notebook.run(
+        "train, test = df[df.patient_id < 70], df[df.patient_id >= 70]\n"
+        "score = RidgeClassifier().fit(train[['c']], train.y).score(test[['c']], test.y)"
+    )
+    assert notebook.rules() == set()
+    [evaluation] = notebook.report().evaluations
+    assert {check.rule: check.outcome for check in evaluation.checks}["group-overlap"] == "clean"
+
+
 def test_reruns_leave_memory_flat(notebook):
     def blocks_after(runs):
         for _ in range(runs):

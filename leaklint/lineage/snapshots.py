@@ -15,19 +15,50 @@ from leaklint.lineage import tables
 class Snapshot:
     """A copy of a table. Past the budget, only the columns that name patients or times are kept."""
 
-    __slots__ = ("__weakref__", "data", "fingerprint", "keys", "original", "owner", "size")
+    __slots__ = ("__weakref__", "_fingerprint", "data", "keys", "original", "owner", "size")
 
     def __init__(self, table: Any) -> None:
         self.size = tables.size_of(table)
         self.data: Any = None
         self.keys: Any = None
-        self.fingerprint: int | None = None  # of its content, once that is asked for
+        self._fingerprint: int | None = None
         self.owner: Any = None  # the copy of a frame, if `data` is a view of that
         self.original = weakref.ref(table) if type(table).__weakrefoffset__ else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         data = self.data if self.owner is None else self.data.copy("C")  # laid out as it was
         return object.__new__, (Snapshot,), (None, {"data": data, "owner": None})
+
+    @property
+    def fingerprint(self) -> int:
+        """Tells that a file was loaded again. It is never shown."""
+        if self._fingerprint is None:
+            self._fingerprint = self.size if self.data is None else _content_hash(self.data)
+        return self._fingerprint
+
+    def table(self) -> Any:
+        """The copy, or past the budget the original, if it is there and its rows have not moved."""
+        if self.data is not None:
+            return self.data
+        original = self.original and self.original()
+        is_same = original is not None and _content_hash(original) == self.fingerprint
+        return original if is_same else None
+
+    def let_go(self, table: Any, keys: Any) -> None:
+        """Keep only these columns of the table, and what it takes to know the original."""
+        if self._fingerprint is None and self.original:
+            self._fingerprint = _content_hash(table)
+        self.data, self.owner, self.keys = None, None, keys
+
+
+def _content_hash(table: Any) -> int:
+    """Of a few rows from its whole length."""
+    if tables.kind_of(table) == "sparse":
+        return tables.size_of(table)
+    size = tables.shape_of(table)[0]
+    some = np.asarray(tables.take(table, np.arange(0, size, size // 8 + 1)))
+    content = repr(some.ravel()[:512].tolist()) if some.dtype.hasobject else some.tobytes()
+    return hash((tables.shape_of(table), content))
 
 
 class Snapshots:
@@ -51,12 +82,12 @@ class Snapshots:
             snapshot.data = tables.copy_of(table)
             return snapshot
         if snapshot.size > self._budget():
-            snapshot.keys = self._keys(table)
+            snapshot.let_go(table, self._keys(table))
             return snapshot
         while self._held and self.spent + snapshot.size > self._budget():
             number = next(iter(self._held))
             if oldest := self._held[number][0]():
-                oldest.data, oldest.owner, oldest.keys = None, None, self._keys(oldest.data)
+                oldest.let_go(oldest.data, self._keys(oldest.data))
             self._release(number)
         snapshot.data = tables.copy_of(table)
         number = next(self._numbers)

@@ -12,7 +12,6 @@ from leaklint.lineage import tables
 from leaklint.lineage.events import Score
 from leaklint.lineage.marks import Cutoff, only
 from leaklint.lineage.values import Holder, Step, Value, ancestry
-from leaklint.study.pools import fingerprint
 
 _SILENT = frozenset({"n_jobs", "verbose", "verbosity"})  # settings that change no prediction
 
@@ -41,7 +40,7 @@ def settings(score: Score) -> Hashable:
 def _of_step(step: Step) -> int:
     for earlier in ancestry([Value(step)], stop=lambda each: each.signature is not None):
         if earlier.signature is None:
-            data = earlier.action is None and earlier.recorded and fingerprint(earlier.recorded)
+            data = earlier.action is None and earlier.recorded and earlier.recorded.fingerprint
             name = earlier.place.site.name if earlier.name == "operator" else earlier.name
             earlier.signature = hash((name, data, _of(earlier.args), _of(earlier.kwargs)))
     assert step.signature is not None

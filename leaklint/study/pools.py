@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from itertools import accumulate
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -48,7 +48,7 @@ class Pool:
         self.read: list[Snapshot] = []  # those whose data the cohort holds
         self._names: dict[Source, list[str]] = {}
         self.cohort = self._cohort()
-        self.fingerprint = tuple(fingerprint(home.snapshot) for home in homes)
+        self.fingerprint = tuple(home.snapshot.fingerprint for home in homes)
 
     def positions(self, rows: Rows) -> Positions:
         """Where rows stand in the cohort, or -1."""
@@ -83,13 +83,13 @@ class Pool:
         )
         if extra is not None:
             table = pd.concat([table, extra], axis=1)
-        first = _data(homes[0].snapshot)
+        first = homes[0].snapshot.table()
         pictures = first if len(homes) == 1 and getattr(first, "ndim", 0) > 2 else None
         return Cohort(table, self._placed(self._added()), pictures, stacked.files, os.getcwd())
 
     def _table(self, source: Source, prefix: str) -> pd.DataFrame:
         """A source's columns. Those of a bare array are named by `prefix` and their position."""
-        data, empty = _data(source.snapshot), pd.DataFrame(index=range(source.size))
+        data, empty = source.snapshot.table(), pd.DataFrame(index=range(source.size))
         if data is None or tables.shape_of(data) != (source.size, source.width):
             self.incomplete = True
             return empty if source.snapshot.keys is None else as_table(source.snapshot.keys)
@@ -226,11 +226,6 @@ def _positions(homes: Homes, rows: Rows) -> Positions:
     return found
 
 
-def _data(snapshot: Snapshot) -> Any:
-    """The copy, or past the budget the original if it is still there."""
-    return snapshot.data if snapshot.data is not None else snapshot.original and snapshot.original()
-
-
 def _joined(pieces: Sequence[pd.Series]) -> pd.Series:
     """Each row's first known value."""
     if len(pieces) == 1:
@@ -238,20 +233,3 @@ def _joined(pieces: Sequence[pd.Series]) -> pd.Series:
     known = [kept for piece in pieces if len(kept := piece.dropna())]
     joined = pd.concat(known or pieces[:1])
     return joined[~joined.index.duplicated()]
-
-
-def fingerprint(snapshot: Snapshot) -> int:
-    """Tells that a file was loaded again. It is never shown."""
-    if snapshot.fingerprint is None:
-        snapshot.fingerprint = _content_hash(snapshot)
-    return snapshot.fingerprint
-
-
-def _content_hash(snapshot: Snapshot) -> int:
-    data = _data(snapshot)
-    if data is None or tables.kind_of(data) == "sparse":
-        return snapshot.size
-    size = tables.shape_of(data)[0]
-    some = np.asarray(tables.take(data, np.arange(0, size, size // 8 + 1)))
-    content = repr(some.ravel()[:512].tolist()) if some.dtype.hasobject else some.tobytes()
-    return hash((tables.shape_of(data), content))
