@@ -8,11 +8,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from leaklint.results import Basis, Severity
-from leaklint.study.labelled import Labelled, labelled
 
 if TYPE_CHECKING:
     from leaklint.declaration import Declaration
     from leaklint.study.evaluation import Evaluation, Locations, Positions
+    from leaklint.study.labelled import Labelled
     from leaklint.study.remedies import Remedy
     from leaklint.study.units import Units
 
@@ -56,6 +56,8 @@ class Case:
 
     @cached_property
     def labelled(self) -> Labelled | None:
+        from leaklint.study.labelled import labelled  # the text view reads rules without pandas
+
         return labelled(self.evaluation)
 
 
