@@ -159,11 +159,7 @@ def _choose_rows(call: Call, table: Value) -> None:
         return general.carry(call)
     same_width = table.shape is not None and tables.shape_of(result)[1] == table.shape[1]
     moved = call.name.startswith(("sample", "sort")) and same_width
-    if (
-        not moved
-        and len(result) == table.rows.size
-        and (result.index is table.index or result.index.equals(table.index))
-    ):
+    if not moved and len(result) == table.rows.size and result.index.equals(table.index):
         general.line_up(call)
     elif (positions := row_positions(call, table, result)) is None:
         stacking.lose(call)
