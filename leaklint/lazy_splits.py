@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 
 from leaklint.declaration import Declaration, Role
+from leaklint.records import mutable
 from leaklint.results import FoldSummary, Report, Side, Unit, Verdict
 from leaklint.rules import (
     all_rules,
@@ -80,7 +81,7 @@ def _replayed(results: list[Hit | Skipped], case: Case) -> list[Hit | Skipped]:
     return results
 
 
-@dataclass(eq=False)
+@mutable
 class _Split:
     """Two lazy tables, and what the checks have counted so far."""
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 from leaklint.display import text
 from leaklint.display.figures import count, number
 from leaklint.display.methods import methods
+from leaklint.records import comparable
 from leaklint.results import Check, Finding, Report, Verdict
 from leaklint.rules import all_rules
 
@@ -48,7 +48,7 @@ QUESTIONS = {
 }
 
 
-@dataclass(frozen=True)
+@comparable
 class Table:
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -57,7 +57,7 @@ class Table:
 Block = str | list[str] | Table  # a paragraph, a list or a table
 
 
-@dataclass(frozen=True)
+@comparable
 class Section:
     title: str
     blocks: Sequence[Block]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from textwrap import shorten
 from typing import Any
 
@@ -13,6 +12,7 @@ from leaklint.display import forms, text
 from leaklint.display.figures import count, decimals, number, written
 from leaklint.display.focus import Focus
 from leaklint.display.forms import BLUE, GREY, SLATE, VERMILLION, Spec
+from leaklint.records import comparable
 from leaklint.results import Clustering, FittedStep, FoldSummary, PatientBand, Side, Size, plain
 
 MOST_BANDS = 40
@@ -28,7 +28,7 @@ Row = dict[str, Any]
 Folds = Mapping[int, FoldSummary]
 
 
-@dataclass(frozen=True)
+@comparable
 class Chart:
     name: str
     title: str

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
+from leaklint.records import comparable
 from leaklint.results import Size
 
 MOST_DECIMALS = 8
@@ -35,7 +35,7 @@ def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 
 
-@dataclass(frozen=True)
+@comparable
 class Written:
     """The numbers of a `Size`, all to the same decimals."""
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from leaklint.display import text
 from leaklint.display.figures import number, written
+from leaklint.records import comparable
 from leaklint.results import Finding, FittedStep, FoldSummary, Report, Size, Verdict
 
 MOST_LINES = 10
@@ -20,7 +20,7 @@ class Tile(NamedTuple):
     tone: str
 
 
-@dataclass(frozen=True)
+@comparable
 class Focus:
     """A report, seen through the reader's choice of an evaluation, a finding and a fold."""
 

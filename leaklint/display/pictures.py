@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
 from textwrap import shorten
@@ -15,6 +14,7 @@ from PIL import Image
 
 from leaklint.display.charts import Chart
 from leaklint.display.forms import CONFIG, Spec
+from leaklint.records import comparable
 
 WIDTH = 410  # of one chart
 GUTTER = 24
@@ -22,7 +22,7 @@ SCALE = 1.5
 MOST_BYTES = 110_000  # base64 adds a third, and the caption needs room within 200 KB
 
 
-@dataclass(frozen=True)
+@comparable
 class Picture:
     png: bytes
     width: int

@@ -6,13 +6,14 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 from typing import Any
 
 from leaklint.errors import fault_in_words
 from leaklint.measure import workers
 from leaklint.measure.workers import STOPPED, Answer, Task
+from leaklint.records import mutable, record
 
 PATIENCE = 60.0  # seconds that an unasked job gets beyond many times its estimate
 GRACE = 2.0  # seconds for which a job may run past its budget, or on after it became stale
@@ -20,7 +21,7 @@ HEAD_START = 0.01  # seconds for the cell to end in, before pickling takes the i
 SHARDS_PER_WORKER = 3  # more than one, so that progress shows
 
 
-@dataclass
+@mutable
 class Budget:
     """The CPU seconds that unasked measuring may take for one cell. Below zero, it is off."""
 
@@ -28,7 +29,7 @@ class Budget:
     spent: float = 0.0
 
 
-@dataclass(frozen=True)
+@record
 class Shards:
     """A job's other form: `part(*arguments, number, count)`, then `join(*arguments, parts)`."""
 
@@ -37,7 +38,7 @@ class Shards:
     most: int
 
 
-@dataclass(eq=False)
+@mutable
 class Job:
     function: Callable[..., Any]
     arguments: tuple[Any, ...]

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from leaklint.display import inline
+from leaklint.records import mutable
 from leaklint.results import Finding
 
 
-@dataclass
+@mutable
 class Outlet:
     display_id: str = field(default_factory=lambda: f"leaklint-{os.urandom(8).hex()}")
     shown: dict[int, Finding] = field(default_factory=dict)

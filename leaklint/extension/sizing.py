@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 
 from leaklint.errors import fault_in_words
@@ -15,6 +15,7 @@ from leaklint.measure.costs import Cost, cost_of
 from leaklint.measure.replay import Unmeasurable
 from leaklint.measure.trials import Trial, trial_of
 from leaklint.measure.workers import Answer
+from leaklint.records import mutable
 from leaklint.results import Size
 from leaklint.rules.reporting import Unmeasured
 from leaklint.study.remedies import Remedy
@@ -46,7 +47,7 @@ def _failed(size: Size | Unmeasured) -> bool:
     return isinstance(size, Unmeasured) and size.state == "none"
 
 
-@dataclass
+@mutable
 class _Order:
     """The jobs for one evaluation. Each size is its own, so that a crash costs no other."""
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from leaklint.records import mutable
 from leaklint.results import Size
 from leaklint.rules.reporting import Entry, Unmeasured
 from leaklint.rules.rule import Hit
@@ -14,7 +15,7 @@ from leaklint.study.taped import Taped
 RUNNING = Unmeasured("it is being measured", "running")
 
 
-@dataclass(eq=False)
+@mutable
 class Tracked:
     taped: Taped
     entry: Entry

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from textwrap import dedent, wrap
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ from leaklint.fixes.draft import Draft
 from leaklint.fixes.history import History
 from leaklint.fixes.syntax import Unsure
 from leaklint.lineage.values import Step, Value, ancestry
+from leaklint.records import record
 from leaklint.results import Finding
 from leaklint.rules import named
 from leaklint.rules.reporting import Entry
@@ -27,7 +27,7 @@ _SMALL_NUMBER = re.compile(r"\b\d\d?\b")  # far likelier a setting than an ID
 MOST_SCORES = 12  # lines with a score that one cell mends
 
 
-@dataclass(frozen=True)
+@record
 class Workspace:
     """The notebook as it stands."""
 

@@ -6,11 +6,12 @@ import ast
 import re
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 
 from leaklint.fixes import syntax
 from leaklint.fixes.syntax import Unsure
+from leaklint.records import mutable
 from leaklint.trace import variables
 from leaklint.trace.sites import Place, Site
 
@@ -19,7 +20,7 @@ _TIMED = re.compile(r"(?m)^%time (?=\w)")
 _MAGIC = re.compile(r"(?m)^([ \t]*)[%!](?=[%\w])")
 
 
-@dataclass(eq=False)
+@mutable
 class Cell:
     count: int
     source: str
@@ -41,7 +42,7 @@ class Cell:
         return self.offset(node.lineno, node.col_offset), end
 
 
-@dataclass(eq=False)
+@mutable
 class Statement:
     """A statement at the top level of a cell."""
 

@@ -10,7 +10,6 @@ import ast
 import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -22,6 +21,7 @@ from leaklint.fixes.syntax import Unsure, literal
 from leaklint.lineage.marks import origins
 from leaklint.lineage.rows import Rows
 from leaklint.lineage.values import Step, Value, ancestry
+from leaklint.records import mutable
 from leaklint.study.dates import Times
 from leaklint.study.evaluation import Positions
 from leaklint.study.keys import Grouping
@@ -33,7 +33,7 @@ _PREFIX_AND_PADDING = r"^[a-z]*[-_ ]?0*|\.0+$"
 Spelling = tuple[str, Callable[[pd.Series], pd.Series]]
 
 
-@dataclass
+@mutable
 class Divided:
     """The tables that a statement divides, each with its code."""
 

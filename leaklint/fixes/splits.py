@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from leaklint.fixes.lookups import Divided
 from leaklint.fixes.pipelines import CROSS_VALIDATIONS
 from leaklint.fixes.syntax import Unsure
 from leaklint.lineage.values import Step, Value, ancestry
+from leaklint.records import mutable
 from leaklint.study.evaluation import Positions
 from leaklint.study.keys import Grouping
 from leaklint.study.leaks import Part
@@ -31,7 +31,7 @@ _MOST_CLASSES = 20
 _SEED = "random_state=0"
 
 
-@dataclass
+@mutable
 class Split:
     """A call that divides rows, and the shape of the folds that it made."""
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from typing import Any
 
@@ -20,6 +20,7 @@ from leaklint.fixes.syntax import Unsure
 from leaklint.lineage.freezing import parts_of
 from leaklint.lineage.marks import Learned, Marks, lifted, only
 from leaklint.lineage.values import Step, Value
+from leaklint.records import mutable
 from leaklint.trace import variables
 
 _APPLIES = ("fit_transform", "transform", "fit_resample")
@@ -34,7 +35,7 @@ _BY_COLUMN = frozenset({
 })  # fmt: skip
 
 
-@dataclass(eq=False)
+@mutable
 class Stage:
     """A step of the Pipeline to be."""
 
@@ -85,7 +86,7 @@ def marks_by_column(value: Value) -> dict[Any, Marks]:
     return dict(zip(labels_of(value) or positions, map(value.columns.of, positions), strict=True))
 
 
-@dataclass
+@mutable
 class _Walk:
     draft: Draft
     keys: frozenset[int]

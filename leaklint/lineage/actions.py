@@ -5,16 +5,16 @@ from __future__ import annotations
 import builtins
 import operator
 from copy import deepcopy
-from dataclasses import dataclass
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 from leaklint.lineage import tables
 from leaklint.lineage.values import Holder
+from leaklint.records import comparable
 from leaklint.trace.sites import ITERABLE
 
 
-@dataclass(frozen=True)
+@comparable
 class Method:
     name: str
 
@@ -22,7 +22,7 @@ class Method:
         return getattr(owner, self.name)(*args, **kwargs)
 
 
-@dataclass(frozen=True)
+@comparable
 class Operator:
     name: str
 
@@ -32,7 +32,7 @@ class Operator:
         return getattr(operator, f"__{self.name}__")(*operands)
 
 
-@dataclass(frozen=True)
+@comparable
 class GetItem:
     accessor: str = ""
 
@@ -40,7 +40,7 @@ class GetItem:
         return (getattr(owner, self.accessor) if self.accessor else owner)[key]
 
 
-@dataclass(frozen=True)
+@comparable
 class SetItem:
     accessor: str = ""
     operator: str = ""
@@ -97,7 +97,7 @@ class Lazy(Holder):
         return self.function(*held["args"], **held["kwargs"])
 
 
-@dataclass(frozen=True)
+@comparable
 class Block:
     """A loop or a comprehension, run as a whole on copies of the variables that it changes."""
 
@@ -122,7 +122,7 @@ def _shared(thing: Any) -> bool:
     return isinstance(thing, ModuleType | Missing)
 
 
-@dataclass(frozen=True)
+@comparable
 class Missing:
     """Stands for an object that could not be kept."""
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 import linecache
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -20,6 +20,7 @@ from leaklint.lineage.call import Call
 from leaklint.lineage.marks import Learned, entered, origins
 from leaklint.lineage.mends import Consult
 from leaklint.lineage.values import Value
+from leaklint.records import mutable
 from leaklint.trace.quiet import OwnWarnings
 from leaklint.trace.sites import captured
 
@@ -27,7 +28,7 @@ _UNREAD = "a function given here takes a statistic of other rows, which could no
 _KEEP_ROWS = general.words("loc values dropna astype to_numpy abs")
 
 
-@dataclass
+@mutable
 class Reading:
     """The operand of one reduction, such as `df.loc[df.ward == ward, "age"]`."""
 

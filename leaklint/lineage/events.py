@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+
+from leaklint.records import comparable, mutable
 
 if TYPE_CHECKING:
     from leaklint.lineage.marks import Learned, Predicted
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from leaklint.trace.sites import Place
 
 
-@dataclass(eq=False)
+@mutable
 class Split:
     """Rows that were divided, whether or not a model follows."""
 
@@ -26,7 +27,7 @@ class Split:
     in_both: int = 0  # held-out items of a data set that the training one has too
 
 
-@dataclass(eq=False)
+@mutable
 class Comparison:
     """Predictions set against the truth. Out-of-fold predictions come from several models."""
 
@@ -44,7 +45,7 @@ class Comparison:
         self.reported = self.reported + 0.0
 
 
-@dataclass(eq=False)
+@mutable
 class Score:
     """A reported number: one comparison, or the mean of one for each fold."""
 
@@ -64,7 +65,7 @@ class Score:
         return sum(part.reported for part in self.comparisons) / len(self.comparisons)
 
 
-@dataclass(eq=False)
+@mutable
 class Choice:
     """Code picked the best of some scores."""
 
@@ -73,7 +74,7 @@ class Choice:
     fewest: int = 2  # the number of candidates from which this is taken for a choice
 
 
-@dataclass(eq=False)
+@mutable
 class StandardError:
     """The folds' scores were treated as independent."""
 
@@ -81,7 +82,7 @@ class StandardError:
     scores: list[Score]
 
 
-@dataclass(frozen=True)
+@comparable
 class Gap:
     """Something that could not be followed."""
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 from leaklint.lineage.rows import Origin, Rows
 from leaklint.lineage.tables import Positions, are_views, view_of
+from leaklint.records import record
 
 if TYPE_CHECKING:
     from leaklint.lineage.events import Score
@@ -21,7 +21,7 @@ Kind = Literal["statistic", "model", "search", "choice"]
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Learned:
     """A statistic: what a step learned from some rows."""
 
@@ -42,7 +42,7 @@ class Entered(NamedTuple):
     step: Step
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Predicted:
     """A model's output for some rows."""
 
@@ -57,7 +57,7 @@ class Predicted:
         return self.features.rows
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Windowed:
     """Values brought from other rows, by a lag, a window or a fill."""
 

@@ -4,32 +4,32 @@ A step with none of these gives a statistic, and is simply run on the training r
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from leaklint.lineage.tables import Positions
+from leaklint.records import comparable, record
 
 
-@dataclass(frozen=True)
+@comparable
 class Stitch:
     """A `fit_transform`: fit and transform the training rows, then transform the others."""
 
 
-@dataclass(frozen=True)
+@comparable
 class Reapply:
     """Its result holds what it learned, which `apply(table, result)` brings to other rows."""
 
     apply: Callable[[Any, Any], Any]
 
 
-@dataclass(frozen=True)
+@comparable
 class Consult:
     """It runs a function on every row, and only the tables that the function reads are narrowed."""
 
     keys: tuple[object, ...]  # the columns by which the function looks rows up
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Extend:
     """It learns and applies at once, like a rank: carry its mapping over to the other rows."""
 
@@ -37,7 +37,7 @@ class Extend:
     counts: bool = False  # a group that training lacks gets zero, rather than the average
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Summarise:
     """It gives one row for each group, and must still do so for groups that training lacks."""
 

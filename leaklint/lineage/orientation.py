@@ -6,13 +6,13 @@ a table in its own right, its former columns are the cases.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from leaklint.lineage import tables
 from leaklint.lineage.marks import origins
 from leaklint.lineage.rows import Rows
 from leaklint.lineage.values import Value, ancestry
+from leaklint.records import comparable
 
 if TYPE_CHECKING:
     from leaklint.lineage.tape import Tape
@@ -23,7 +23,7 @@ _ONLY_ARRANGE = frozenset(
 )
 
 
-@dataclass(frozen=True)
+@comparable
 class Turned:
     """The detail of such a table, by which transposing it back undoes this."""
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from leaklint.lineage.tables import Positions, view_of
+from leaklint.records import record
 
 if TYPE_CHECKING:
     from leaklint.lineage.snapshots import Snapshot
@@ -50,7 +50,7 @@ class Origin(NamedTuple):
     column: int
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Resampling:
     """A step that repeated, invented or thinned out rows."""
 

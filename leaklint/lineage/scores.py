@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from leaklint.lineage import tables
 from leaklint.lineage.events import Choice, Comparison, Score, StandardError
 from leaklint.lineage.marks import Columns, Cutoff, Predicted, Scored, only, origins
 from leaklint.lineage.values import Value
+from leaklint.records import record
 
 if TYPE_CHECKING:
     from leaklint.lineage.call import Call
@@ -33,7 +34,7 @@ MANY = 5  # the best of fewer scores than this may be wanted for an axis, so it 
 SPREAD = "spread"
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Contrast:
     """The detail of a table such as `predicted == y` or `abs(predicted - y)`."""
 
@@ -42,7 +43,7 @@ class Contrast:
     values: tuple[Any, Any]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Ranking:
     """The detail of scores that were sorted. Taking the first of them is a choice."""
 

@@ -7,12 +7,13 @@ or score descends from is freed.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from leaklint.lineage.marks import NONE, Columns, Learned, Marks, lifted
+from leaklint.records import mutable
 
 if TYPE_CHECKING:
     from leaklint.lineage.events import Score
@@ -113,7 +114,7 @@ class Value:
         return self.rows
 
 
-@dataclass(eq=False)
+@mutable
 class InnerFolds:
     """How an estimator divides its own training rows."""
 
@@ -121,7 +122,7 @@ class InnerFolds:
     make: Callable[[], list[tuple[Positions, Positions]]]
 
 
-@dataclass(eq=False)
+@mutable
 class Search:
     """What it takes to judge a search's best score, should that be read."""
 
@@ -132,7 +133,7 @@ class Search:
     score: Score | None = None
 
 
-@dataclass(eq=False)
+@mutable
 class Fitted:
     """What an estimator was fitted on."""
 

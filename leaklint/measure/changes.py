@@ -7,7 +7,7 @@ or change nothing by accident, is refused here.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ from leaklint.measure.refits import Learner, rows_in
 from leaklint.measure.replay import Unmeasurable, address
 from leaklint.measure.trials import Scoring, Trial, scoring_of, stored_of, trial_of
 from leaklint.measure.widening import steps_since, tables_in
+from leaklint.records import mutable, record
 from leaklint.study import remedies
 from leaklint.study.choices import LEDGER_CHOICE
 from leaklint.study.evaluation import Positions, Scored
@@ -38,7 +39,7 @@ _CARRIES = frozenset(
 )
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Sampling:
     """Samplers that are undone, and applied anew to each training set."""
 
@@ -49,7 +50,7 @@ class Sampling:
     is_shared: bool  # it came before the split
 
 
-@dataclass(eq=False)
+@mutable
 class Change:
     """One remedy or several."""
 

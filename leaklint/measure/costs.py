@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from leaklint.lineage.values import Step, Value, upstream
 from leaklint.measure.changes import Change
 from leaklint.measure.counterparts import CROSS_FITS
 from leaklint.measure.replay import Unmeasurable, is_recorded, obstacle_of
 from leaklint.measure.trials import Trial
+from leaklint.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Cost:
     seconds: float = 0.0
     fits: int = 0  # that can be made side by side

@@ -8,7 +8,6 @@ function of one column.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,12 +18,13 @@ from leaklint.lineage.mends import Summarise
 from leaklint.lineage.rows import Mask
 from leaklint.lineage.tables import Positions
 from leaklint.measure.replay import Unmeasurable
+from leaklint.records import record
 
 NO_MAPPING = "this step cannot be applied to new rows"
 MOST_SOURCES = 100  # columns that are tried as the one that a new column was computed from
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Layout:
     """How the rows of a step's input stand to each other."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,13 +17,14 @@ from leaklint.lineage.values import Step, Value
 from leaklint.measure.mappings import NO_MAPPING, Layout, all_groups, extended, with_gaps_filled
 from leaklint.measure.replay import Replay, Resolve, Unmeasurable
 from leaklint.measure.widening import tables_in, ungrouped, widened, with_arguments
+from leaklint.records import comparable
 
 Keep = Callable[[Rows], Mask]
 _TALLIES = ("value_counts", "crosstab")
 MOST_CLASSES = 50
 
 
-@dataclass(frozen=True)
+@comparable
 class Learner:
     """How a step that is to be refitted stands to the labels.
 

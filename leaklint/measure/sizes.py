@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from itertools import groupby
 from typing import Any
@@ -17,6 +17,7 @@ from leaklint.measure.counterparts import CROSS_FITS
 from leaklint.measure.replay import Replay, Unmeasurable
 from leaklint.measure.resplits import Resplit
 from leaklint.measure.trials import Trial, joined
+from leaklint.records import mutable, record
 from leaklint.results import Size
 from leaklint.stats import intervals
 from leaklint.stats.intervals import Interval
@@ -27,13 +28,13 @@ NOT_REPRODUCED = "the replay did not give the reported score back; is every mode
 Run = list[Scored]  # one pass over the folds
 
 
-@dataclass(frozen=True)
+@record
 class Outcome:
     size: Size | str  # or why there is none
     leaky: Run | None = None  # the user's own predictions, if all came back
 
 
-@dataclass
+@mutable
 class Shard:
     """One worker's part of the fits."""
 

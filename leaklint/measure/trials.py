@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +14,7 @@ from leaklint.lineage.marks import Entered, Predicted, only
 from leaklint.lineage.rows import Rows
 from leaklint.lineage.values import Step, Value, ancestry
 from leaklint.measure.replay import Unmeasurable
+from leaklint.records import record
 from leaklint.stats.metrics import Metric
 from leaklint.study.evaluation import Positions, Scored
 from leaklint.study.leaks import Part
@@ -24,7 +24,7 @@ QUICK = 0.25  # seconds for a fit, below which splits are repeated more often
 SLOW = 2.0  # seconds for all folds, above which only the first is replayed unchanged
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Model:
     fit: Step
     predict: Step
@@ -34,7 +34,7 @@ class Model:
     test_labels: Value | None  # where a library keeps them inside its own matrix
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class FoldPlan:
     models: tuple[Model, ...]
     truth: Value
@@ -52,7 +52,7 @@ class FoldPlan:
         return array if self.within is None else array[self.within]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Scoring:
     """How folds' predictions become the user's number."""
 
@@ -77,7 +77,7 @@ class Scoring:
             return np.nan
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Trial:
     steps: list[Step]  # first and in order, so that pickling a long chain does not recurse
     folds: list[FoldPlan]

@@ -12,8 +12,9 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from leaklint.records import record
 
 IDLE = 120.0  # seconds after which an unused worker gives its memory back
 MOST_WORKERS = 4
@@ -24,7 +25,7 @@ OVER_BUDGET = "measuring ran past this cell's budget (LeakLint.cpu_budget)"
 _ENVIRONMENT = {"MPLBACKEND": "agg", "OMP_WAIT_POLICY": "passive", "OPENBLAS_THREAD_TIMEOUT": "4"}
 
 
-@dataclass(frozen=True)
+@record
 class Task:
     """The call `function(*shared, *own)`."""
 
@@ -35,7 +36,7 @@ class Task:
     time_limit: float | None = None
 
 
-@dataclass(frozen=True)
+@record
 class Answer:
     result: Any = None
     failure: str | None = None

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Literal
 
+from leaklint.records import comparable
 from leaklint.rules.rule import Case, Skipped
 from leaklint.study.evaluation import Locations, Statistic
 
 Fault = Literal["labels", "all rows", "test rows"]
 
 
-@dataclass(frozen=True)
+@comparable
 class Cause:
     """Statistics that belong together, such as a mean and the deviation beside it."""
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from leaklint.declaration import Declaration
 from leaklint.errors import InputError, fault_in_words
+from leaklint.records import record
 from leaklint.results import Check, NotChecked, Outcome
 from leaklint.rules import all_rules
 from leaklint.rules.rule import Case, Hit, Rule, Skipped
@@ -15,7 +16,7 @@ from leaklint.study.evaluation import Evaluation
 from leaklint.study.units import Units, units_of
 
 
-@dataclass(frozen=True)
+@record
 class Judgement:
     hits: Mapping[str, tuple[Hit, ...]]
     checks: tuple[Check, ...]

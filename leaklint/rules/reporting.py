@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Literal
 
 from leaklint.declaration import Declaration
+from leaklint.records import comparable, mutable
 from leaklint.results import (
     SEVERITIES,
     Check,
@@ -40,7 +41,7 @@ _GRAVE = 0.05  # a harm from which a measured leak is an error
 _SLIGHT = 0.005  # a harm below which it is no alarm, unless it is a grave share of the score
 
 
-@dataclass(frozen=True)
+@comparable
 class Unmeasured:
     """Why a hit has no size, and whether one is on its way or waits to be asked for."""
 
@@ -48,7 +49,7 @@ class Unmeasured:
     state: Literal["running", "waiting", "none"] = "none"
 
 
-@dataclass(eq=False)
+@mutable
 class Entry:
     """An evaluation with all that is known of it. Any field may be set again later."""
 
@@ -57,7 +58,7 @@ class Entry:
     judgement: Judgement
     sizes: Mapping[Hit, Size | Unmeasured] = field(default_factory=dict)
     mended: Size | None = None  # with all leaks mended
-    _summary: _Summary | None = field(default=None, repr=False)
+    _summary: _Summary | None = None
 
     def size_of(self, hit: Hit) -> Size | Unmeasured:
         if hit in self.sizes:
@@ -172,7 +173,7 @@ def _severity_among(entry: Entry, hit: Hit, size: Size | Unmeasured) -> Severity
     return "warning" if is_masked and (severity, hit.severity) == ("note", "error") else severity
 
 
-@dataclass(eq=False)
+@mutable
 class _Summary:
     """All that a report needs of an entry and that no measurement changes, worked out once."""
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
+from leaklint.records import comparable, record
 from leaklint.results import Basis, Severity
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from leaklint.study.units import Units
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Hit:
     """A rule's finding in one evaluation. Hits with the same cause become one `Finding`.
 
@@ -37,7 +38,7 @@ class Hit:
     floor: Severity = "note"  # the least that a measured size can lower the severity to
 
 
-@dataclass(frozen=True)
+@comparable
 class Skipped:
     """Why a rule did not run in full. One that yields nothing has checked, and found it clean."""
 
@@ -45,7 +46,7 @@ class Skipped:
     outcome: Literal["not checked", "not applicable"] = "not checked"
 
 
-@dataclass(frozen=True)
+@record
 class Case:
     """All that a rule may look at."""
 
@@ -61,7 +62,7 @@ class Case:
         return labelled(self.evaluation)
 
 
-@dataclass(frozen=True)
+@record
 class Rule:
     """A kind of leak: its explanation and its check."""
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from leaklint.errors import InputError
+from leaklint.records import comparable
 from leaklint.results import Check
 from leaklint.rules import all_rules, named
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from leaklint.rules.judge import Judgement
 
 
-@dataclass(frozen=True)
+@comparable
 class Selection:
     shown: frozenset[str]
     # A rule also needs those that it reads, or an ignored cause would return under its name.

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit, logit
 
+from leaklint.records import record
 from leaklint.results import Clustering
 from leaklint.stats.bootstrap import Bootstrap, Run, unit_keys
 from leaklint.stats.columns import codes_of
@@ -15,7 +16,7 @@ from leaklint.stats.metrics import Metric
 from leaklint.stats.reweighting import Array
 
 
-@dataclass(frozen=True)
+@record
 class _Spread:
     score: float
     by_patient: float | None  # the score when every patient weighs the same

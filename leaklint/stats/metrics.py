@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from leaklint.records import record
 from leaklint.stats.reweighting import Array, Reweigh, reweigher, row_losses
 
 _LABELS = {
@@ -41,7 +42,7 @@ _OWN_SCORES = {
 }
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Metric:
     """A scalar function of truth and predictions, with the options that it was given."""
 

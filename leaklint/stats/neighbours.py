@@ -8,12 +8,12 @@ and almost never by every tree. A small table is one leaf, and its answer is exa
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from leaklint.records import record
 from leaklint.stats.chance import generator
 from leaklint.stats.reweighting import Array
 
@@ -26,7 +26,7 @@ _PAIRS_AT_ONCE = 250_000  # these stay in the processor's cache
 _MOST_COLUMNS = 128
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Neighbours:
     """Rows × ranks, nearest first. A distance is the root mean square over the columns."""
 

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
+from leaklint.records import record
 from leaklint.stats.chance import sample
 from leaklint.stats.columns import row_hashes
 from leaklint.stats.reweighting import Array
@@ -17,7 +16,7 @@ _SHORTEST_RUN = 3
 _PROBES = 32
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Windows:
     signals: Array  # for each row, a code for the unbroken stretch that it was cut from
     positions: Array  # its place in that stretch, counted in windows

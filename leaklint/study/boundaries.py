@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -11,6 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from leaklint.records import record
 from leaklint.study.dates import Days
 from leaklint.study.evaluation import Fold, Positions
 
@@ -20,7 +20,7 @@ TRAINING, HELD_OUT, BOTH = 1, 2, 3  # where a unit is in a fold
 _sides: WeakKeyDictionary[Fold, list[tuple[Positions, NDArray[np.uint8]]]] = WeakKeyDictionary()
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Overlap:
     """Units on both sides. Over several folds, each unit and each row is counted once."""
 

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import pandas as pd
 
 from leaklint.declaration import folded
+from leaklint.records import comparable, record
 from leaklint.stats.columns import sample_of
 from leaklint.study.dates import are_dates
 from leaklint.study.evaluation import Cohort
@@ -25,7 +24,7 @@ _FEW_VALUES = 30  # no more than this many make a category
 _LABEL_WORDS = frozenset("y label labels target targets class classes outcome".split())
 
 
-@dataclass(frozen=True)
+@comparable
 class Column:
     """A column that may be something other than a measurement."""
 
@@ -57,7 +56,7 @@ class Column:
         return self.is_code and not self.is_number and self.distinct > 0.9 * self.sampled
 
 
-@dataclass(frozen=True)
+@record
 class Survey:
     columns: tuple[Column, ...]
     measurements: tuple[str, ...]  # some of them, by which rows can be compared

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from functools import wraps
 from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
+from leaklint.records import record
 from leaklint.stats import columns
 from leaklint.stats.bootstrap import unit_keys
 from leaklint.stats.chance import generator, sample
@@ -104,7 +104,7 @@ def equal_rows(cohort: Cohort, ignored: Ignored, patient: Grouping | None = None
     return cohort.once(("equal rows", ignored, patient), find)
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Likeness:
     """How rows resemble each other in their finely graded columns. Groups are codes, or -1."""
 
@@ -188,7 +188,7 @@ def _edited_copies(graded: Sequence[Column], exact: Array | None) -> Array | Non
     return groups if 0 < len(copied) <= 3 * len(np.unique(copied)) else None
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Pictures:
     copies: Array | None
     unread: Array  # for each row, whether it names an image that could not be compared

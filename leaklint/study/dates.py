@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 import numpy as np
@@ -12,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from leaklint.errors import InputError
+from leaklint.records import record
 from leaklint.stats.columns import sample_of
 
 Days = NDArray[np.float64]
@@ -27,13 +27,13 @@ _DATE = re.compile(
 )
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Times:
     """A column of times. It is read on first use, since most studies never need theirs."""
 
     column: str
     guessed: bool
-    written: pd.Series = field(repr=False)
+    written: pd.Series
     dayfirst: bool | None = None
 
     @property

@@ -9,7 +9,7 @@ from __future__ import annotations
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any, Literal, Self
 
 import narwhals as nw
@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from leaklint.records import comparable, record
 from leaklint.study.frames import as_table, unique_names
 
 UNKNOWN = 0  # the key of a row that has none
@@ -26,7 +27,7 @@ Arrays = Mapping[str, NDArray[Any]]
 Totals = Mapping[str, Literal["sum", "max"]]
 
 
-@dataclass(frozen=True)
+@comparable
 class Reader:
     """One value for each row of a batch, from some of its columns. It is sent to the workers."""
 
@@ -34,7 +35,7 @@ class Reader:
     read: Callable[[pd.DataFrame], NDArray[Any]]
 
 
-@dataclass(frozen=True)
+@comparable
 class Crossing:
     """How the keys fall on the two sides."""
 
@@ -46,7 +47,7 @@ class Crossing:
     unknown: int  # rows without a key
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class LazyTable(ABC):
     """A table on an engine. Each engine supplies the few operations that the counts need."""
 

@@ -6,7 +6,7 @@ The tape, live variables and `check_split` all produce these. Rows are positions
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from leaklint.records import comparable, mutable, record
 from leaklint.results import Basis, Kind, Location
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ _kind = attrgetter("kind")
 WARM_WIDTH = 200  # columns, past which even checks on known rows take a while
 
 
-@dataclass(eq=False)
+@mutable
 class Cohort:
     """The rows that evaluations draw on, with all that is known of them. No value ever changes.
 
@@ -41,7 +42,7 @@ class Cohort:
     images: NDArray[Any] | None = None  # the rows themselves, if they have more than one axis
     files: NDArray[Any] | None = None  # which file each row came from, if there are several
     folder: str = "."  # where relative paths in the table start from
-    _memory: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+    _memory: dict[Hashable, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -93,7 +94,7 @@ class Cohort:
         return result
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Scored:
     """What the metric was given. `rows` is aligned with the other two, and may repeat."""
 
@@ -102,7 +103,7 @@ class Scored:
     predicted: NDArray[Any]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Fold:
     """Two sets of distinct rows with none in common.
 
@@ -115,7 +116,7 @@ class Fold:
     scored: Scored | None = None  # unknown where a library kept the predictions to itself
 
 
-@dataclass(frozen=True)
+@comparable
 class Statistic:
     """Something learned from rows, on the way to a score."""
 
@@ -128,7 +129,7 @@ class Statistic:
     role: Literal["shared", "test only", "model"] = "shared"
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Window:
     """An operation that brings other rows' values into a model input: a lag, window or fill."""
 
@@ -140,7 +141,7 @@ class Window:
     groups: Positions | None = None  # aligned with `order`, if it ran within groups
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class InnerSplit:
     """The folds that a search, a calibration or the like makes within its training rows."""
 
@@ -149,7 +150,7 @@ class InnerSplit:
     folds: tuple[Fold, ...]
 
 
-@dataclass(frozen=True)
+@comparable
 class Event:
     """Something that the code did to this evaluation, such as resampling its rows."""
 
@@ -159,7 +160,7 @@ class Event:
     counts: Mapping[str, float] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Evaluation:
     """One score, or a split that nothing has been scored on yet (`kind` is then "split")."""
 

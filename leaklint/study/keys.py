@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, reduce
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from leaklint.records import record
 from leaklint.study.evaluation import Cohort, Positions
 
 PLACEHOLDERS = (-1, -9, -99, -999, -9999)
@@ -24,7 +25,7 @@ _NUMBERED = re.compile(r"(?:([a-z]+)[-_ ]?)?0*([0-9]+)(?:\.0+)?")
 _WITHOUT_DIGITS = str.maketrans("", "", "0123456789")
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Grouping:
     """Which unit each row of the cohort belongs to."""
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from leaklint.records import record
 from leaklint.stats import columns
 from leaklint.stats.chance import generator, sample
 from leaklint.stats.proxies import MOST_LEVELS
@@ -20,7 +20,7 @@ _GLANCE = 240
 _FEWEST_ROWS = 30
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Labelled:
     cohort: Cohort
     inputs: list[str]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from typing import Any
 
@@ -24,6 +24,7 @@ from leaklint.lineage.marks import (
 )
 from leaklint.lineage.rows import Mask, Origin, Resampling, Rows
 from leaklint.lineage.values import Step, ancestry
+from leaklint.records import mutable
 from leaklint.results import Location
 from leaklint.study.evaluation import Locations, Positions
 from leaklint.study.locations import located
@@ -31,7 +32,7 @@ from leaklint.study.locations import located
 MOST_LINES = 3  # of each role, that one statistic is shown with
 
 
-@dataclass(eq=False)
+@mutable
 class Part:
     """One fold: the models that were scored on some rows of a comparison."""
 
@@ -144,7 +145,7 @@ def parts_of(comparison: Comparison) -> list[Part]:
     return list(parts.values()) or [Part(comparison, models, rows)]
 
 
-@dataclass(eq=False)
+@mutable
 class Learning:
     """One step's statistics, and what they saw over all folds."""
 

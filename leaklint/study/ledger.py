@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Hashable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 
 from leaklint.lineage import tables
 from leaklint.lineage.events import Choice, Gap, Score, Split, StandardError
 from leaklint.lineage.events import Event as TapeEvent
+from leaklint.records import mutable
 from leaklint.study.choices import Side, evaluations_of, has_spare, winners
 from leaklint.study.evaluation import Event
 from leaklint.study.fold_loops import with_fold_loops
@@ -21,7 +22,7 @@ from leaklint.trace.sites import Place, Script
 MOST_LOOKS = 1000  # remembered for one held-out set from cells that were since edited
 
 
-@dataclass
+@mutable
 class Page:
     """What one run of a cell added."""
 

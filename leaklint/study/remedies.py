@@ -6,7 +6,6 @@ Arrays have one entry for each row of the cohort.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -14,25 +13,26 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from leaklint.records import comparable, record
 from leaklint.study.boundaries import Mask
 from leaklint.study.evaluation import Positions
 
 
-@dataclass(frozen=True)
+@comparable
 class Refit:
     """Learn these statistics from the training rows alone."""
 
     keys: frozenset[int]
 
 
-@dataclass(frozen=True)
+@comparable
 class ReuseTrainingFit:
     """Apply what was learned from the training rows, in place of these statistics."""
 
     keys: frozenset[int]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Regroup:
     """Split anew, at the same sizes, keeping each group on one side. A row of -1 stands alone."""
 
@@ -40,7 +40,7 @@ class Regroup:
     unit: str  # plural, such as "patients" or "copies"
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class SplitForward:
     """Train on the past and score the future, within each group if there are groups."""
 
@@ -56,14 +56,14 @@ class SplitForward:
             yield places <= low, (places > low) & (places <= high)
 
 
-@dataclass(frozen=True)
+@comparable
 class ResampleInside:
     """Resample the training rows only, and score real rows."""
 
     key: int
 
 
-@dataclass(frozen=True)
+@comparable
 class DropInputs:
     """Fit without the inputs that come from these columns or pass through these windows."""
 
@@ -71,28 +71,28 @@ class DropInputs:
     windows: frozenset[int] = frozenset()
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class DropTrainingRows:
     """Fit without these rows."""
 
     rows: tuple[Positions, ...]  # for each fold
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class SplitInside:
     """Make the inner folds in this way; the outer ones stay as they are."""
 
     way: Regroup | SplitForward
 
 
-@dataclass(frozen=True)
+@comparable
 class ChooseElsewhere:
     """Make the choice on other rows than those that are scored."""
 
     key: int
 
 
-@dataclass(frozen=True)
+@comparable
 class ScoreIndependentRows:
     """Score only the rows whose reference owes nothing to the model."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,7 @@ from leaklint.lineage.events import Gap, Score, Split
 from leaklint.lineage.marks import NONE, Entered, Marks, Predicted, Windowed, only, origins
 from leaklint.lineage.rows import Resampling, Rows, shared
 from leaklint.lineage.values import ancestry
+from leaklint.records import mutable
 from leaklint.study import candidates
 from leaklint.study.evaluation import (
     Evaluation,
@@ -31,7 +32,7 @@ from leaklint.study.remedies import DropInputs
 from leaklint.trace.sites import Place, Script
 
 
-@dataclass(eq=False)
+@mutable
 class Taped:
     """An evaluation, with the part of the tape that it came from."""
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from leaklint.declaration import Declaration
+from leaklint.records import comparable, record
 from leaklint.study.boundaries import rows_used
 from leaklint.study.dates import Days, Times
 from leaklint.study.evaluation import Evaluation, Positions, Window
@@ -22,7 +22,7 @@ _MOSTLY = 0.8
 _AUTOCORRELATED = 0.5
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Timeline:
     """The order that training and held-out rows must respect, within groups if there are any."""
 
@@ -31,7 +31,7 @@ class Timeline:
     source: str  # what shows the order, for a message
 
 
-@dataclass(frozen=True)
+@comparable
 class Unordered:
     """Why there is no timeline. It is `needed` if order matters here but cannot be seen."""
 

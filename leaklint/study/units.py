@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 
 from leaklint.declaration import ROLES, Declaration, Role
 from leaklint.errors import nearest
+from leaklint.records import record
 from leaklint.study.columns import find_column, survey_of
 from leaklint.study.dates import Times
 from leaklint.study.evaluation import Cohort
@@ -21,7 +21,7 @@ _DATED = (["date"], ["timestamp"])  # last words that make numbers times, as in 
 _MOST_CANDIDATES = 12
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Units:
     """Each is None where no column is known to hold it."""
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 from leaklint.lineage import general, tables
@@ -10,9 +9,10 @@ from leaklint.lineage.call import Call, handles
 from leaklint.lineage.libraries import estimators
 from leaklint.lineage.marks import Columns
 from leaklint.lineage.values import Value
+from leaklint.records import record
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Matrix:
     """The detail of a `DMatrix` or a `Dataset`: the tables inside it."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,6 +27,7 @@ from leaklint.lineage.marks import (
 from leaklint.lineage.mends import Stitch
 from leaklint.lineage.rows import Rows
 from leaklint.lineage.values import Fitted, Search, Step, Value, values_in
+from leaklint.records import comparable
 
 if TYPE_CHECKING:
     from leaklint.stats.metrics import Metric
@@ -46,7 +47,7 @@ _VALIDATION = (
 )
 
 
-@dataclass(frozen=True)
+@comparable
 class AndSelf:
     """A method such as `fit_transform`, of which the estimator is a result too."""
 
@@ -272,7 +273,7 @@ def metric_of(estimator: Any, scoring: Any) -> Metric | None:
     return Metric.of_scorer(check_scoring(estimator, scoring))
 
 
-@dataclass(frozen=True)
+@comparable
 class Respond:
     """The predictions that a scorer would ask a model for."""
 

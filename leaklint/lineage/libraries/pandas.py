@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import weakref
 from copy import deepcopy
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from leaklint.lineage.libraries import pandas_groups
 from leaklint.lineage.marks import NONE, Columns, Marks, lifted, origins, vague
 from leaklint.lineage.tables import Positions
 from leaklint.lineage.values import Step, Value
+from leaklint.records import comparable
 
 _CHOOSES_ROWS = general.words(
     "sample head tail dropna drop drop_duplicates query sort_values sort_index nlargest nsmallest "
@@ -27,7 +27,7 @@ _RELABELS = general.words(
 _ACCESSORS = general.words("str dt cat sparse")
 
 
-@dataclass(frozen=True)
+@comparable
 class ColumnOf:
     """The detail of a column that may be a view of its frame, as it is before pandas 3."""
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -14,6 +14,7 @@ from leaklint.lineage.mends import Extend, Summarise
 from leaklint.lineage.rows import Origin, Resampling, Rows, repeats
 from leaklint.lineage.tables import Positions
 from leaklint.lineage.values import Value, values_in
+from leaklint.records import record
 
 Reach = Literal["back", "ahead", "whole"]
 _WINDOWS = general.words("rolling expanding ewm")
@@ -24,7 +25,7 @@ _COUNTS = general.words("size count sum nunique")
 STARTS = _WINDOWS | _SHIFTS | {"groupby"}
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class View:
     """The detail of a `groupby` or a `rolling`, before anything is computed from it."""
 

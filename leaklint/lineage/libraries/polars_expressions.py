@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from types import GeneratorType
 from typing import Any, Literal
 
@@ -23,6 +23,7 @@ from leaklint.lineage.mends import Extend
 from leaklint.lineage.rows import Origin, Rows
 from leaklint.lineage.tables import Positions
 from leaklint.lineage.values import Step, Value, values_in
+from leaklint.records import comparable, mutable, record
 from leaklint.trace.sites import TAKE_GENERATORS, Echo
 
 Effect = Literal["reduces", "rescales", "back", "ahead", "moves"]
@@ -79,7 +80,7 @@ def is_repeatable(thing: Any) -> bool:
     return not isinstance(thing, Iterator)
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Node:
     """One operation of an expression. Its receiver is the first of its operands."""
 
@@ -129,7 +130,7 @@ def parse(expression: Any, frame: Any) -> Node:
     return Node(expression, name, effect_of(name, rest), nodes)
 
 
-@dataclass(frozen=True)
+@comparable
 class Given:
     """One argument of `select` and its like: live, frozen, and the name that it is given."""
 
@@ -192,7 +193,7 @@ def group_codes(keys: Any) -> Positions:
     return np.unique(keys.hash_rows().to_numpy(), return_inverse=True)[1]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Scope:
     """The rows that an operation looks at: all of them, or under `over` those of a group."""
 
@@ -202,7 +203,7 @@ class Scope:
     order: Positions | None = None
 
 
-@dataclass(eq=False)
+@mutable
 class Lesson:
     """The columns that one call learned within one scope. They are refitted as one step."""
 
@@ -348,7 +349,7 @@ def _inputs(frame: Any, sources: dict[str, str | None]) -> Any:
     return frame.select(**{name: source or numbers for name, source in sources.items()})
 
 
-@dataclass(frozen=True)
+@comparable
 class Part:
     """Some columns of a method's result; or without names, the result with such parts put in."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,9 +17,10 @@ from leaklint.lineage.marks import NONE, Columns, Marks, lifted, origins
 from leaklint.lineage.mends import Summarise
 from leaklint.lineage.rows import Rows
 from leaklint.lineage.values import Value
+from leaklint.records import record
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Join:
     """A join, with its rows in the order that they had the first time."""
 
@@ -58,7 +59,7 @@ def join(call: Call, table: Value, rows: Rows) -> None:
         stacking.join_rows(call, [table, call.value(1)], found, call.args[:2])
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Grouped:
     """The detail of a `group_by`, before anything is computed from it."""
 
@@ -76,7 +77,7 @@ def group(call: Call, table: Value, rows: Rows) -> None:
         call.tape.gap(call.place, "the groups that these keys make were not seen")
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Aggregate:
     """An aggregation, with its groups in the order that they had the first time."""
 

@@ -6,7 +6,7 @@ set of rows has seen all the rows that are collected. Whatever else may hide a l
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from leaklint.lineage import general, tables
@@ -14,12 +14,13 @@ from leaklint.lineage.call import Call
 from leaklint.lineage.libraries import polars_expressions as expressions
 from leaklint.lineage.marks import NONE, Columns, Learned, entered, origins, vague
 from leaklint.lineage.values import Step
+from leaklint.records import comparable
 from leaklint.trace.sites import Place
 
 _KEEPS_ROWS = general.words("with_columns select drop sort cast fill_null fill_nan lazy cache")
 
 
-@dataclass(frozen=True)
+@comparable
 class Pending:
     """A statistic that a query will compute over all its rows, and put into some columns."""
 
@@ -28,7 +29,7 @@ class Pending:
     columns: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@comparable
 class Plan:
     """The detail of a lazy frame."""
 

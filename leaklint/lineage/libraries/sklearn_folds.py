@@ -6,7 +6,7 @@ the saved random state, and each gets the steps that a hand-written loop would h
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,13 +20,14 @@ from leaklint.lineage.marks import NONE, Columns
 from leaklint.lineage.rows import Rows, shared
 from leaklint.lineage.tables import Positions
 from leaklint.lineage.values import Fitted, Search, Step, Value
+from leaklint.records import mutable, record
 
 SEARCH_RESULTS = general.words("best_params_ best_estimator_ best_index_ best_score_")
 ROW_BYTES = 18  # that the tape keeps, about, for each row of each fold
 _CUT = "the folds are past the memory budget (LeakLint.memory_budget)"
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Splitting:
     """A splitter and what it was asked to divide: the detail of `splitter.split(...)`."""
 
@@ -35,7 +36,7 @@ class Splitting:
     groups: Any
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Fold:
     model: Value
     features: Value  # held out, as the labels are
@@ -43,7 +44,7 @@ class Fold:
     test: Positions
 
 
-@dataclass(eq=False)
+@mutable
 class CrossValidation:
     call: Call
     step: Step  # of the call that ran it

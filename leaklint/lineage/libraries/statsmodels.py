@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from typing import Any
 
 from leaklint.lineage import actions, general, tables
@@ -11,9 +10,10 @@ from leaklint.lineage.call import ANY, Call, handles
 from leaklint.lineage.libraries import estimators
 from leaklint.lineage.marks import NONE, Columns, entered
 from leaklint.lineage.values import Step, Value
+from leaklint.records import record
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Design:
     """The detail of a model that is not fitted yet."""
 

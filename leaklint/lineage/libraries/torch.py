@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import sys
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
@@ -21,6 +21,7 @@ from leaklint.lineage.registry import Registry
 from leaklint.lineage.rows import Rows
 from leaklint.lineage.tables import Positions
 from leaklint.lineage.values import Value
+from leaklint.records import mutable, record
 
 if TYPE_CHECKING:
     from leaklint.lineage.tape import Tape
@@ -29,7 +30,7 @@ _MOST_PORTIONS = 10
 _UNSEEN = "this data set exposes no frame, paths or tensors, so its split was not checked"
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Portion:
     """Some items of a data set."""
 
@@ -42,7 +43,7 @@ class Portion:
         return self.length == other.length and not np.isin(self.indices, other.indices).any()
 
 
-@dataclass
+@mutable
 class Memory:
     """Kept apart from the tape's values, so that a training loop finds nothing to follow."""
 
