@@ -285,12 +285,15 @@ def test_a_loop_that_ends_where_it_would_be_cut_was_followed_whole(notebook):
     assert not [gap for gap in report.not_checked if gap.rule is None]
 
 
-def test_a_fold_is_on_record_once(notebook):
-    loop = "for a, b in KFold({}).split(X):\n    Dummy().fit(X[a], y[a]).score(X[b], y[b])"
+@pytest.mark.parametrize("pick", ["", ".iloc"])
+def test_a_fold_is_on_record_once(notebook, pick):
+    loop = "for a, b in KFold({}, shuffle=True).split(X):\n"
+    loop += f"    Dummy().fit(X{pick}[a], y{pick}[a]).score(X{pick}[b], y{pick}[b])"
     notebook.run(
-        "import numpy as np\nfrom sklearn.dummy import DummyClassifier as Dummy",
+        "import numpy as np, pandas as pd\nfrom sklearn.dummy import DummyClassifier as Dummy",
         "from sklearn.model_selection import KFold",
-        "X, y = np.ones((4000, 2)), np.arange(4000) % 2",
+        "X, y = np.ones((10_000, 2)), np.arange(10_000) % 2",
+        "X, y = pd.DataFrame(X), pd.Series(y)" if pick else "pass",
         loop.format(2),
     )
     tracemalloc.start()
@@ -299,4 +302,4 @@ def test_a_fold_is_on_record_once(notebook):
     gc.collect()
     kept = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
-    assert kept < 35 * 40 * 4000  # each further copy of the positions would take 8 bytes a row
+    assert kept < 18 * 40 * 10_000  # each copy of the positions or labels takes 8 bytes a row

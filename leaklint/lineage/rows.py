@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 Mask = NDArray[np.bool_]
 MOST_SOURCES = 12  # that one row is followed back to
+_FEW_LABELS = 500  # take no more memory than the rest of a step
 _kept: WeakValueDictionary[tuple[Any, ...], Positions] = WeakValueDictionary()
 
 
@@ -212,6 +213,13 @@ def shared(positions: Positions) -> Positions:
     if kept is None or not np.array_equal(kept, positions):
         kept = _kept[key] = positions
     return kept
+
+
+def shared_index(index: Any) -> Any:
+    """Equal row labels. Those of a fold mostly are its positions, which are kept anyway."""
+    if type(index).__name__ != "Index" or index.dtype != np.intp or len(index) < _FEW_LABELS:
+        return index
+    return type(index)(shared(index.to_numpy(copy=True)), name=index.name, copy=False)
 
 
 def _distinct(items: Iterable[Resampling]) -> tuple[Resampling, ...]:

@@ -142,6 +142,12 @@ def as_array(table: Any) -> NDArray[Any]:
     return array[:, 0] if array.ndim == 2 and array.shape[1] == 1 else array
 
 
+def compact(array: NDArray[Any]) -> NDArray[Any]:
+    """A copy, with a byte for each number if they are whole and that small, as classes are."""
+    small = array.astype(np.int8) if array.dtype.kind in "iu" else None
+    return small if small is not None and np.array_equal(small, array) else array.copy()
+
+
 def as_frame(table: Any) -> Any:
     """A pandas frame of the table, sharing its memory where possible."""
     import pandas as pd

@@ -29,7 +29,7 @@ from leaklint.lineage.marks import NONE, Columns, Marks, Predicted
 from leaklint.lineage.reading import Callee
 from leaklint.lineage.recognition import changed_unseen, note_loaded, note_saved, recognise
 from leaklint.lineage.registry import Registry
-from leaklint.lineage.rows import Origin, Rows, Source
+from leaklint.lineage.rows import Origin, Rows, Source, shared_index
 from leaklint.lineage.snapshots import Snapshot, Snapshots
 from leaklint.lineage.values import Step, Value
 from leaklint.trace.sites import Loop, Operation, Place, Site
@@ -80,6 +80,8 @@ class Tape:
     def remember(self, thing: Any, value: Value, shared: bool = False) -> None:
         if tables.kind_of(thing) and (value.rows is not None or type(thing) is list):
             value.shape, value.index = tables.shape_of(thing), tables.index_of(thing)
+            if any(watch.fits for watch in self.loops):  # the tape outlives each fold's tables
+                value.index = shared_index(value.index)
         self.registry.add(thing, value, shared)
 
     def adopt(self, table: Any, names: tuple[str, ...] = (), lost: Marks = NONE) -> Value:

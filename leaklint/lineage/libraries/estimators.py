@@ -134,7 +134,9 @@ def _is_method(call: Call) -> bool:
 
 def _fitted(call: Call, features: Value, labels: Value | None) -> Fitted:
     estimator, earlier = call.args[0], call.tape.registry.get(call.args[0])
-    label_values = labels and tables.as_array(call.arg(2, "y")).copy()
+    # Those of a search may be scored, and arithmetic on a small type overflows.
+    keep = np.copy if anatomy.is_search(estimator) else tables.compact
+    label_values = labels and keep(tables.as_array(call.arg(2, "y")))
     groups = None if call.kwargs.get("groups") is None else np.array(call.kwargs["groups"])
     fitted = fit_of(call.step, estimator, features, labels, label_values, groups)
     if call.name == "partial_fit" and earlier and earlier.fitted:
