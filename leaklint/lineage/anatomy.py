@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from leaklint.lineage.freezing import is_estimator, parts_of
-from leaklint.lineage.marks import NONE, Columns, Marks, origins, vague
+from leaklint.lineage.marks import NONE, Columns, Marks, vague
 from leaklint.lineage.rows import Origin
 
 # These learn nothing, or only which categories there are.
@@ -105,7 +105,7 @@ def _shaped_by(step: Any, columns: Columns, learn: Learn, gaps: Gaps) -> Columns
     if "SelectorMixin" in kinds:
         kept = columns.pick(np.flatnonzero(step.get_support()))
         return kept.plus(NONE, learn(name, NONE, supervised))
-    marks = learn(name, NONE if kinds & _ONE_TO_ONE else origins(columns.marks), supervised)
+    marks = learn(name, NONE if kinds & _ONE_TO_ONE else columns.origins, supervised)
     if "_BaseImputer" in kinds and (missing := gaps()) and len(missing) == len(columns.own):
         own = [old | marks if gap else old for old, gap in zip(columns.own, missing, strict=True)]
         return Columns(own, columns.labels, columns.common, columns.chosen)

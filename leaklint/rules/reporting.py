@@ -291,7 +291,7 @@ def _rank(finding: Finding) -> tuple[int, float]:
 
 def _rows(cohort: Cohort, positions: Positions) -> pd.DataFrame:
     added = {name: cohort.column(name) for name in cohort.names if name not in cohort.table}
-    rows = cohort.table.take(positions)
+    rows = cohort.table.take(positions).set_axis(cohort.table.columns.tolist(), axis=1)
     return rows.assign(**{name: column.take(positions).array for name, column in added.items()})
 
 

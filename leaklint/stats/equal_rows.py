@@ -151,7 +151,7 @@ def _enough(columns: Sequence[Column], rows: int) -> int:
     """How many of the first columns would tell most rows apart, if they were independent."""
     equals = float(rows if rows > _MANY_ROWS else 0)
     for count, column in enumerate(columns[:_MOST_AT_ONCE]):
-        if count >= 2 and equals < 0.03:
+        if count >= 2 and equals < 0.002:
             return count
         equals = equals and equals * _agreement(column)
     return _MOST_AT_ONCE

@@ -95,8 +95,8 @@ def _within(points: Array, rows: Array, ranks: int) -> Array:
     packed = squares.view(np.int32)
     packed &= 0x7FFFFFFF & ~position
     packed |= np.arange(size, dtype=np.int32)
-    packed.sort()
-    top = packed[..., :ranks]
+    packed.partition(ranks - 1)
+    top = np.sort(packed[..., :ranks])
     found = rows.take((top & position) + size * np.arange(len(rows))[:, None, None])
     return np.asarray((top & ~position).astype(np.int64) << 32 | found)
 

@@ -6,10 +6,12 @@ import math
 import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
+from itertools import pairwise, starmap
 from typing import TypeVar
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from leaklint.records import record
 from leaklint.stats import columns
@@ -77,8 +79,9 @@ def measured_names(cohort: Cohort, ignored: Ignored) -> list[str]:
     if cohort.files is None:
         return kept
     # A column that one file lacks would set its rows apart from their copies in the others.
-    files = [cohort.files == file for file in range(cohort.files.max() + 1)]
-    return [name for name in kept if all(_has_values(table[name], rows) for rows in files)] or kept
+    edges = [0, *np.flatnonzero(cohort.files[1:] != cohort.files[:-1]) + 1, len(cohort)]
+    files = list(starmap(slice, pairwise(edges)))
+    return [name for name in kept if _is_in_each(table[name].array, files)] or kept
 
 
 @_once
@@ -90,9 +93,8 @@ def measurements(cohort: Cohort, ignored: Ignored) -> Sequence[Column]:
     return kept
 
 
-def _has_values(column: pd.Series, mask: Array) -> bool:
-    first = column.iloc[mask.argmax()]
-    return bool(pd.notna(first) is True or column[mask].notna().any() or not mask.any())
+def _is_in_each(cells: ExtensionArray, files: Iterable[slice]) -> bool:
+    return all(pd.notna(cells[f.start]) is True or not cells[f].isna().all() for f in files)
 
 
 def equal_rows(cohort: Cohort, ignored: Ignored, patient: Grouping | None = None) -> Array | None:
@@ -227,10 +229,10 @@ def _path_column(cohort: Cohort) -> str | None:
     """The column that names images. Of several, the first whose files exist."""
 
     def find() -> str | None:
-        some = sample(len(cohort), 8)
         found = {}
         for name in (name for name, kind in cohort.kinds.items() if kind == "O"):
-            paths = [_path(cohort, cell) for cell in columns.take(cohort.column(name), some)]
+            some = columns.take(cohort.column(name), sample(len(cohort), 8))
+            paths = [_path(cohort, cell) for cell in some]
             if any(paths):
                 found[name] = any(map(os.path.isfile, paths))
         return max(found, key=found.__getitem__, default=None)

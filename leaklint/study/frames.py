@@ -22,7 +22,7 @@ def as_table(frame: Any) -> pd.DataFrame:
         columns = nw.from_native(frame, eager_only=True).iter_columns()
         return pd.DataFrame({each.name: _series(each.to_numpy()) for each in columns}, copy=False)
     table = frame.copy(deep=False)
-    table.columns = unique_names(frame.columns.tolist())
+    table.columns = header(unique_names(frame.columns.tolist()))
     table.index = pd.RangeIndex(len(frame))
     levels = {
         name: frame.index.get_level_values(level)
@@ -31,6 +31,11 @@ def as_table(frame: Any) -> pd.DataFrame:
         if (name := "index" if given is None else str(given)) not in table
     }
     return pd.concat([pd.DataFrame(levels), table], axis=1) if levels else table
+
+
+def header(names: Iterable[str]) -> pd.Index:
+    """pandas 3 would keep these in Arrow, where listing them or looking one up is slow."""
+    return pd.Index(list(names), dtype=object)
 
 
 def unique_names(columns: Iterable[object]) -> list[str]:
@@ -64,7 +69,8 @@ def stack(tables: Sequence[pd.DataFrame]) -> Cohort:
 
 def one_fold(cohort: Cohort) -> tuple[Fold]:
     """The first file for training, and the rest held out."""
-    return (Fold(np.flatnonzero(cohort.files == 0), np.flatnonzero(cohort.files != 0)),)
+    rows, cut = np.arange(len(cohort)), np.count_nonzero(cohort.files == 0)
+    return (Fold(rows[:cut], rows[cut:]),)
 
 
 def _series(values: Any) -> pd.Series:

@@ -16,7 +16,7 @@ from leaklint.lineage import tables
 from leaklint.lineage.rows import Origin, Rows, Source
 from leaklint.lineage.snapshots import Snapshot
 from leaklint.study.evaluation import Cohort, Positions
-from leaklint.study.frames import as_table, respellings, stack
+from leaklint.study.frames import as_table, header, respellings, stack
 
 DENSEST = 5 * 10**7  # cells of a sparse matrix that are spelled out to look for copies
 
@@ -104,7 +104,7 @@ class Pool:
             and frame.shape[1] > 1
             and isinstance(frame.columns, pd.RangeIndex)
         ):
-            frame.columns = [f"{prefix}{column}" for column in frame.columns.tolist()]
+            frame.columns = header(f"{prefix}{column}" for column in frame.columns)
         elif frame.shape[1] == 1 and (source.labels is None or source.labels[0] is None):
             is_stacked = source in self.homes and len(self.homes) > 1
             frame.columns = [prefix if is_stacked else source.column or source.name or prefix]

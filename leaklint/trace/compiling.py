@@ -26,7 +26,8 @@ def rewritten(statement: ast.stmt, rewriter: Rewriter) -> ast.stmt:
             if reason := obstacle(compiled([statement])):
                 raise UntraceableError(reason)
             traced: ast.stmt = rewriter.visit(statement)
-            compiled([traced])
+            if traced is not statement:
+                compiled([traced])
     except SyntaxError:
         raise UntraceableError("does not compile cleanly when it is traced") from None
     except RecursionError:

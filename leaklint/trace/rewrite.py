@@ -33,7 +33,7 @@ _OPERATORS = {
     ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.In: "in", ast.NotIn: "not in",
 }  # fmt: skip
 _LEFT_ALONE = frozenset(
-    {"FunctionDef", "AsyncFunctionDef", "ClassDef", "Lambda", "GeneratorExp", "TypeAlias"}
+    "FunctionDef AsyncFunctionDef ClassDef Lambda GeneratorExp TypeAlias Import ImportFrom".split()
 )
 
 

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 HOOKS = "__leaklint__"  # the name of the tracer among the builtins
 Node = TypeVar("Node", bound=ast.AST)
 Located = ast.expr | ast.stmt
+Placed = TypeVar("Placed", bound=Located)
 
 
 def changed(node: Node, **fields: Any) -> Node:
@@ -17,14 +18,10 @@ def changed(node: Node, **fields: Any) -> Node:
     return copy
 
 
-def at(place: Located, node: Node) -> Node:
+def at(place: Located, node: Placed) -> Placed:
     """Give a new node the position of the code that it stands for."""
-    vars(node).update(
-        lineno=place.lineno,
-        col_offset=place.col_offset,
-        end_lineno=place.end_lineno,
-        end_col_offset=place.end_col_offset,
-    )
+    node.lineno, node.col_offset = place.lineno, place.col_offset
+    node.end_lineno, node.end_col_offset = place.end_lineno, place.end_col_offset
     return node
 
 
