@@ -82,7 +82,7 @@ def _findings(session: Session) -> str:
     files = (vars(module).get("__file__") for module in plain)
     modules = {Path(file).name: file for file in files if isinstance(file, str) and is_local(file)}
     # A declared column that no evaluation could use must not let the check pass.
-    problems = [each.entry.judgement.units.problems for each in session.desk.tracked.values()]
+    problems = [each.entry.judgement.units.problems for each in session.desk.tracked]
     problem = problems[0][0] if problems and all(problems) else None
     if session.lost_a_cell:
         problem = "a fault in leaklint left a cell unchecked"

@@ -129,7 +129,7 @@ class Session:
         return self.desk.report()
 
     def measure(self) -> None:
-        self.desk.measure()
+        self.desk.judging.measure()
 
     def wait(
         self,
@@ -137,7 +137,7 @@ class Session:
         sizes: bool = False,
         progress: Callable[[int, int], None] | None = None,
     ) -> None:
-        self.desk.wait(measure, sizes, progress)
+        self.desk.judging.wait(measure, sizes, progress)
 
     def fix(self, number: int) -> str:
         from leaklint.fixes import Workspace
