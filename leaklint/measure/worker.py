@@ -43,13 +43,12 @@ def limit_cpu(seconds: float) -> None:
         signal.setitimer(signal.ITIMER_PROF, seconds)
 
 
-def answer(folder: str, path: list[str], call: bytes, shared: bytes, cpu_limit: float) -> bytes:
+def answer(folder: str, path: list[str], call: Any, shared: Any, cpu_limit: float) -> bytes:
     started = time.process_time()
     try:
         os.chdir(folder)
         sys.path[:] = path
-        function, own = pickle.loads(call)
-        arguments = pickle.loads(shared)
+        (function, own), arguments = (pickle.loads(p, buffers=b) for p, b in (call, shared))
         started = time.process_time()  # the imports that loading needed are made only once
         limit_cpu(cpu_limit)
         result = function(*arguments, *own)

@@ -24,13 +24,15 @@ OVER_BUDGET = "measuring ran past this cell's budget (LeakLint.cpu_budget)"
 # Threads that spin while they wait would use up the budget doing nothing.
 _ENVIRONMENT = {"MPLBACKEND": "agg", "OMP_WAIT_POLICY": "passive", "OPENBLAS_THREAD_TIMEOUT": "4"}
 
+Packed = tuple[bytes, list[pickle.PickleBuffer]]
+
 
 @record
 class Task:
     """The call `function(*shared, *own)`."""
 
     function: Callable[..., Any]
-    shared: bytes  # packed once for all the tasks of a job
+    shared: Packed  # packed once for all the tasks of a job
     own: tuple[Any, ...] = ()
     cpu_limit: float | None = None  # seconds
     time_limit: float | None = None
@@ -133,11 +135,12 @@ def stop_all() -> None:
         lane.close()
 
 
-def pack(*arguments: Any) -> bytes:
+def pack(*arguments: Any) -> Packed:
+    """A pickle, and beside it the arrays' own memory, which goes down the pipe without a copy."""
     import cloudpickle
 
-    packed: bytes = cloudpickle.dumps(arguments, 5)
-    return packed
+    buffers: list[pickle.PickleBuffer] = []
+    return cloudpickle.dumps(arguments, 5, buffers.append), buffers
 
 
 def configured_cluster() -> Any:

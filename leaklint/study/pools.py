@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from leaklint.lineage import tables
-from leaklint.lineage.rows import Origin, Rows, Source
+from leaklint.lineage.rows import Origin, Rows, Source, shared
 from leaklint.lineage.snapshots import Snapshot
 from leaklint.study.evaluation import Cohort, Positions
 from leaklint.study.frames import as_table, header, respellings, stack
@@ -196,7 +196,7 @@ def _stretch(homes: Homes, source: Source, having: Sequence[Rows]) -> Stretch:
         known = (at >= 0) & (within >= 0)
         positions[at[known] - start] = within[known]
     in_step = source.size == size and ((positions == np.arange(size)) | (positions < 0)).all()
-    return Stretch(start, np.arange(size) if in_step else positions)
+    return Stretch(start, shared(np.arange(size)) if in_step else positions)
 
 
 def _merit(source: Source, having: Sequence[Rows]) -> tuple[bool, float, bool, bool, int]:

@@ -7,8 +7,10 @@ import subprocess
 import sys
 import threading
 import time
+import tracemalloc
 
 import joblib
+import numpy as np
 import psutil
 import pytest
 
@@ -205,3 +207,18 @@ def test_a_worker_gives_way_to_the_kernel_and_misses_its_interrupts(background):
     assert os.getpriority(os.PRIO_PROCESS, worker) == 19
     assert os.getsid(worker) == os.getsid(0)  # priorities count only within a session
     assert os.getpgid(worker) != os.getpgid(0)
+
+
+def test_arrays_reach_the_worker_without_a_copy_in_the_kernel(background):
+    def described(*arrays):
+        return [(a.sum(), a.flags.f_contiguous, a.flags.writeable) for a in arrays]
+
+    table = np.arange(4e6).reshape(-1, 8)
+    arrays = table, table.T, table[:0], np.frombuffer(b"\1\2", np.uint8)
+    answer_of(background, abs, 1)
+    tracemalloc.start()
+    answer = answer_of(background, described, *arrays)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert answer.result == described(*arrays)
+    assert peak < table.nbytes / 10
