@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from leaklint.lineage.snapshots import Snapshot
+from leaklint.measure import workers
 
 DATA = """
 import weakref
@@ -153,6 +154,21 @@ def test_a_frame_that_was_reordered_is_not_taken_for_the_one_let_go(notebook, bu
     assert notebook.rules() == set()
     [evaluation] = notebook.report().evaluations
     assert {check.rule: check.outcome for check in evaluation.checks}["group-overlap"] == "clean"
+
+
+@pytest.mark.parametrize("budget", [0, 2000])
+def test_data_that_is_overwritten_during_its_checks_raises_no_alarm(notebook, budget):
+    notebook.run(f"%config LeakLint.memory_budget = {budget}", DATA)
+    notebook.run("X, y = np.random.default_rng(0).normal(size=(30_000, 6)), np.arange(30_000) % 2")
+    with workers._lanes[0]._turn:  # the worker is busy
+        notebook.run("a, b, p, q = train_test_split(X, y)\nRidgeClassifier().fit(a, p).score(b, q)")
+        notebook.run("X[1::2] = X[::2]")
+    assert notebook.rules() == set()
+    report = notebook.report()
+    outcomes = {check.rule: check.outcome for check in report.evaluations[0].checks}
+    assert outcomes["duplicate-rows"] == ("clean" if budget else "not checked")
+    assert outcomes["full-data-fit"] == "clean"
+    assert any("was changed" in gap.reason for gap in report.not_checked) == (not budget)
 
 
 def test_reruns_leave_memory_flat(notebook):

@@ -32,6 +32,7 @@ SLOW_RULES = frozenset(
     {"duplicate-rows", "near-duplicates", "hidden-groups", "target-proxy", "acquisition-cue"}
 )
 RESAMPLING_RULES = frozenset({"clustered-test", "weighting-mismatch"})
+OVERWRITTEN = "data past the memory budget was changed before its values had been checked"
 
 
 class Judging:
@@ -151,6 +152,10 @@ class Judging:
                 continue
             if answer.result is None:
                 self.notes[f"some checks did not run: {answer.failure}"] = None
+            elif tracked.taped.pool.was_overwritten:
+                self.notes[OVERWRITTEN] = None
+                judgement = answer.result[number][0].keeping(SLOW_RULES, tracked.entry.judgement)
+                tracked.entry.judgement = self._completed(judgement, tracked)
             else:
                 judgement, memory = answer.result[number]
                 tracked.entry.judgement = self._completed(judgement, tracked)

@@ -33,7 +33,7 @@ class Snapshot:
     def fingerprint(self) -> int:
         """Tells that a file was loaded again. It is never shown."""
         if self._fingerprint is None:
-            self._fingerprint = self.size if self.data is None else _content_hash(self.data)
+            self._fingerprint = self.size if self.data is None else content_hash(self.data)
         return self._fingerprint
 
     def table(self) -> Any:
@@ -41,17 +41,17 @@ class Snapshot:
         if self.data is not None:
             return self.data
         original = self.original and self.original()
-        is_same = original is not None and _content_hash(original) == self.fingerprint
+        is_same = original is not None and content_hash(original) == self.fingerprint
         return original if is_same else None
 
     def let_go(self, table: Any, keys: Any) -> None:
         """Keep only these columns of the table, and what it takes to know the original."""
         if self._fingerprint is None and self.original:
-            self._fingerprint = _content_hash(table)
+            self._fingerprint = content_hash(table)
         self.data, self.owner, self.keys = None, None, keys
 
 
-def _content_hash(table: Any) -> int:
+def content_hash(table: Any) -> int:
     """Of a few rows from its whole length."""
     if tables.kind_of(table) == "sparse":
         return tables.size_of(table)

@@ -24,13 +24,14 @@ class Judgement:
     units: Units
 
     def keeping(self, rules: Collection[str], earlier: Judgement) -> Judgement:
-        """With what these rules said of the same rows before."""
+        """With what these rules said of the same rows before, in place of what they say now."""
         pairs = zip(earlier.checks, self.checks, strict=True)
-        hits = {**self.hits, **{r: hits for r, hits in earlier.hits.items() if r in rules}}
+        said = {rule: (earlier if rule in rules else self).hits for rule in all_rules()}
+        gaps = [gap for gap in self.not_checked if gap.rule not in rules]
         return Judgement(
-            {rule: hits[rule] for rule in all_rules() if rule in hits},
+            {rule: hits[rule] for rule, hits in said.items() if rule in hits},
             tuple(old if old.rule in rules else new for old, new in pairs),
-            (*self.not_checked, *(gap for gap in earlier.not_checked if gap.rule in rules)),
+            (*gaps, *(gap for gap in earlier.not_checked if gap.rule in rules)),
             self.units,
         )
 

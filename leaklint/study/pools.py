@@ -14,7 +14,7 @@ import pandas as pd
 
 from leaklint.lineage import tables
 from leaklint.lineage.rows import Origin, Rows, Source, shared
-from leaklint.lineage.snapshots import Snapshot
+from leaklint.lineage.snapshots import Snapshot, content_hash
 from leaklint.study.evaluation import Cohort, Positions
 from leaklint.study.frames import as_table, header, respellings, stack
 
@@ -49,6 +49,20 @@ class Pool:
         self._names: dict[Source, list[str]] = {}
         self.cohort = self._cohort()
         self.fingerprint = tuple(home.snapshot.fingerprint for home in homes)
+        self._borrowed = self._content() if self.is_past_budget else None
+
+    @property
+    def is_past_budget(self) -> bool:
+        """Whether its cohort holds data that the memory budget has no room for."""
+        return not self.is_released and any(snapshot.data is None for snapshot in self.read)
+
+    @property
+    def was_overwritten(self) -> bool:
+        """Such data may be the user's own memory, which later cells can change."""
+        return self.is_past_budget and self._borrowed not in (None, self._content())
+
+    def _content(self) -> int:
+        return content_hash(self.cohort.table if self.cohort.images is None else self.cohort.images)
 
     def positions(self, rows: Rows) -> Positions:
         """Where rows stand in the cohort, or -1."""
@@ -158,9 +172,7 @@ class Pools:
         return pool
 
     def past_budget(self) -> list[Pool]:
-        """Those whose cohort holds data that the memory budget has no room for."""
-        whole = (pool for pool in self._pools.values() if not pool.is_released)
-        return [pool for pool in whole if any(snapshot.data is None for snapshot in pool.read)]
+        return [pool for pool in self._pools.values() if pool.is_past_budget]
 
 
 def _having(every: Sequence[Rows]) -> dict[Source, list[Rows]]:
