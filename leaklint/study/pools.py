@@ -148,7 +148,7 @@ class Pool:
             piece.index = pd.RangeIndex(start, start + len(piece))
             pieces.setdefault(name, []).append(piece)
         joined = {name: _joined(each) for name, each in pieces.items()}
-        return pd.DataFrame(joined, index=pd.RangeIndex(self.size)) if joined else None
+        return pd.DataFrame(joined, pd.RangeIndex(self.size), copy=False) if joined else None
 
 
 class Pools:

@@ -113,7 +113,7 @@ class CrossValidation:
         model, (features, labels) = Value(step), data
         if like is None:
             groups = np.asarray(options["groups"])[train] if "groups" in options else None
-            given = self.label_values[train]
+            given = tables.compact(self.label_values[train])
             model.fitted = estimators.fit_of(step, self.estimator, features, labels, given, groups)
         else:
             learned = replace(like.learned, step=step, rows=features.known_rows)
