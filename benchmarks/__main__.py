@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-SPEED = ["tracing", "cells", "check_split", "near_duplicates", "leak_size", "panel", "scale"]
+SPEED = "tracing memory cells check_split near_duplicates leak_size panel scale".split()
 ACCURACY = ["clustering", "coverage"]
 
 names = sys.argv[1:] or SPEED + ACCURACY

@@ -3,7 +3,6 @@
 import subprocess
 import sys
 import time
-import tracemalloc
 
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
@@ -46,19 +45,8 @@ for name in ["x1", "x2"]:
     "NumPy training loop, 40 epochs of 313 steps": TRAINING.format(size=32),
     "NumPy training loop, 40 epochs of 2,500 steps": TRAINING.format(size=4),
 }
-TABLE = "pd.DataFrame(rng.normal(size=(1_000_000, 30))).add_prefix('x')"
-SOURCES = {
-    "a frame that a reader returned": f"(lambda: {TABLE})()",
-    "a frame made from an array, which is copied": TABLE,
-}
 SPLIT = "a, b, p, q = train_test_split(X[:200], y[:200], random_state={})\n"
 SCORE = "score = LogisticRegression().fit(a, p).score(b, q)"
-STUDY = """
-X_train, X_test, y_train, y_test = train_test_split(big, labels, random_state=0)
-scaler = StandardScaler().fit(X_train)
-model = LogisticRegression().fit(scaler.transform(X_train), y_train)
-score = model.score(scaler.transform(X_test), y_test)
-"""
 LOADING = """
 import time
 from IPython import InteractiveShell
@@ -104,23 +92,6 @@ def trivial_cell(shell: InteractiveShell) -> str:
     return f"{(best[0] - best[1]) * 1000:.2f} ms added"
 
 
-def extra_memory(shell: InteractiveShell, source: str) -> str:
-    """The kernel's peak as `tracemalloc` sees it, which leaves the workers out."""
-    peaks = []
-    for loaded in (False, True):
-        switch(shell, loaded)
-        shell.reset()
-        seconds(shell, SETUP + SPLIT.format(0) + SCORE)
-        tracemalloc.start()
-        seconds(shell, f"big = {source}")
-        seconds(shell, "labels = big['x0'] + rng.normal(size=len(big)) > 0" + STUDY)
-        if loaded:
-            seconds(shell, "import leaklint\nassert leaklint.report().evaluations")
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-    return f"{(peaks[1] - peaks[0]) / (1_000_000 * 30 * 8):.2f} times the data"
-
-
 def loading() -> str:
     command = [sys.executable, "-c", LOADING]
     return f"{min(float(subprocess.check_output(command)) for _ in range(3)) * 1000:.0f} ms"
@@ -131,10 +102,6 @@ def run() -> list[tuple[str, str]]:
     figures = [(name, ratio(shell, cell)) for name, cell in CELLS.items()]
     figures += [
         ("Trivial cell, with 500 variables and 200 evaluations alive", trivial_cell(shell)),
-        *(
-            (f"Extra memory for 1,000,000 × 30, from {name}", extra_memory(shell, source))
-            for name, source in SOURCES.items()
-        ),
         ("%load_ext leaklint", loading()),
     ]
     switch(shell, False)
