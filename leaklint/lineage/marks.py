@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain, repeat
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
-from leaklint.lineage.rows import Origin, Rows
+from leaklint.lineage.rows import Origin, Rows, Source
 from leaklint.lineage.tables import Positions, are_views, view_of
 from leaklint.records import record
 
@@ -112,6 +113,22 @@ def entered(marks: Iterable[Any], step: Step) -> Marks:
     return frozenset(Entered(mark, step) for mark in lifted(marks) if type(mark) is Learned)
 
 
+class Untouched(Sequence[Marks]):
+    """A source's marks, made on demand: a set for each gene would slow Python's collector."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+
+    def __len__(self) -> int:
+        return self.source.width
+
+    def __getitem__(self, column: Any) -> Any:
+        return frozenset((Origin(self.source, range(len(self))[column]),))
+
+    def __iter__(self) -> Iterator[Marks]:
+        return map(frozenset, zip(map(Origin, repeat(self.source), range(len(self)))))
+
+
 class Columns:
     """The marks of each column. Those in `common` are on all of them."""
 
@@ -129,7 +146,7 @@ class Columns:
 
     @cached_property
     def marks(self) -> Marks:
-        return self.common.union(self.chosen, *self.own)
+        return self.common.union(self.chosen, chain.from_iterable(self.own))
 
     @cached_property
     def origins(self) -> frozenset[Origin]:

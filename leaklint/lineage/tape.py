@@ -25,11 +25,11 @@ from leaklint.lineage.call import ANY, HANDLERS, Call, Handler
 from leaklint.lineage.events import Event, Gap, Split
 from leaklint.lineage.folds import FEWEST_FOLDS
 from leaklint.lineage.freezing import NUMERICAL, Freezer, is_estimator, unfitted
-from leaklint.lineage.marks import NONE, Columns, Marks, Predicted
+from leaklint.lineage.marks import NONE, Columns, Marks, Predicted, Untouched
 from leaklint.lineage.reading import Callee
 from leaklint.lineage.recognition import changed_unseen, note_loaded, note_saved, recognise
 from leaklint.lineage.registry import Registry
-from leaklint.lineage.rows import Origin, Rows, Source, shared_index
+from leaklint.lineage.rows import Rows, Source, shared_index
 from leaklint.lineage.snapshots import Snapshot, Snapshots
 from leaklint.lineage.values import Step, Value
 from leaklint.trace.sites import Loop, Operation, Place, Site
@@ -114,8 +114,7 @@ class Tape:
 
     @staticmethod
     def columns_of(source: Source) -> Columns:
-        own = [frozenset((Origin(source, column),)) for column in range(source.width)]
-        return Columns(own, source.labels)
+        return Columns(Untouched(source), source.labels)
 
     def note_columns(self, frame: Any, rows: Rows, names: Any) -> None:
         """Keep new columns that may hold an ID or a time, since they may be dropped later."""

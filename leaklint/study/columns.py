@@ -14,6 +14,7 @@ from leaklint.study.identifiers import (
     are_codes,
     counts_rows,
     meaning_of,
+    telling,
     words_of,
 )
 
@@ -81,12 +82,9 @@ def find_column(cohort: Cohort, name: str) -> str | None:
 def _survey(cohort: Cohort) -> Survey:
     kinds = cohort.kinds
     discrete = [name for name, kind in kinds.items() if kind in "iuOSUM"]
-    at_edge = {*discrete[:_EDGE], *discrete[-_EDGE:]}
-    looked_at = (
-        _look(cohort, name)
-        for name, kind in kinds.items()
-        if name in at_edge or (kind in "iufOSUM" and meaning_of(name) not in (None, "other"))
-    )
+    named = (name for name in telling(kinds) if kinds[name] in "iufOSUM")
+    chosen = {*discrete[:_EDGE], *discrete[-_EDGE:], *named}
+    looked_at = (_look(cohort, name) for name in filter(chosen.__contains__, kinds))
     columns = tuple(column for column in looked_at if column)
     apart = {each.name for each in columns if each.identifies or each.is_date}
     measurements = [name for name in cohort.table.columns.tolist() if name not in apart]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import filterfalse
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -66,6 +67,12 @@ _PATH = re.compile(r"[^\n]{1,300}\.[A-Za-z][A-Za-z0-9]{1,4}|[\w.:-]*(?:[/\\][\w.
 def meaning_of(name: str) -> Meaning | None:
     """What a column's name suggests, in any case or spacing."""
     return None if _SERIAL_NAME.fullmatch(name) else _meaning_of(name)
+
+
+def telling(names: Iterable[str]) -> set[str]:
+    """The names that suggest a role. It is quick on a hundred thousand serial ones."""
+    worded = filterfalse(_SERIAL_NAME.fullmatch, names)
+    return {name for name in worded if _meaning_of(name) not in (None, "other")}
 
 
 @lru_cache(maxsize=4096)
