@@ -152,14 +152,14 @@ class Judging:
                 continue
             if answer.result is None:
                 self.notes[f"some checks did not run: {answer.failure}"] = None
-            elif tracked.taped.pool.was_overwritten:
-                self.notes[OVERWRITTEN] = None
-                judgement = answer.result[number][0].keeping(SLOW_RULES, tracked.entry.judgement)
-                tracked.entry.judgement = self._completed(judgement, tracked)
             else:
                 judgement, memory = answer.result[number]
+                if tracked.taped.pool.was_overwritten:
+                    self.notes[OVERWRITTEN] = None
+                    judgement = judgement.keeping(SLOW_RULES, tracked.entry.judgement)
+                else:
+                    evaluation.cohort.learn(memory)
                 tracked.entry.judgement = self._completed(judgement, tracked)
-                evaluation.cohort.learn(memory)
             tracked.final, tracked.settled, tracked.entry.sizes = True, True, {}
             self._size(tracked, budget)
         self._release()

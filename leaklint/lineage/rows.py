@@ -216,7 +216,7 @@ def shared(positions: Positions) -> Positions:
 
 
 def shared_index(index: Any) -> Any:
-    """Equal row labels. Those of a fold mostly are its positions, which are kept anyway."""
+    """The same labels on `shared` memory: a fold's mostly equal its positions, which are kept."""
     if type(index).__name__ != "Index" or index.dtype != np.intp or len(index) < _FEW_LABELS:
         return index
     return type(index)(shared(index.to_numpy(copy=True)), name=index.name, copy=False)

@@ -229,10 +229,12 @@ def _path_column(cohort: Cohort) -> str | None:
     """The column that names images. Of several, the first whose files exist."""
 
     def find() -> str | None:
-        found = {}
-        for name in (name for name, kind in cohort.kinds.items() if kind == "O"):
-            some = columns.take(cohort.column(name), sample(len(cohort), 8))
-            paths = [_path(cohort, cell) for cell in some]
+        texts = [name for name, kind in cohort.kinds.items() if kind == "O"]
+        if not texts:
+            return None
+        some, found = sample(len(cohort), 8), {}
+        for name in texts:
+            paths = [_path(cohort, cell) for cell in columns.take(cohort.column(name), some)]
             if any(paths):
                 found[name] = any(map(os.path.isfile, paths))
         return max(found, key=found.__getitem__, default=None)

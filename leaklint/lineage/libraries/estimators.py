@@ -134,15 +134,16 @@ def _is_method(call: Call) -> bool:
 
 def _fitted(call: Call, features: Value, labels: Value | None) -> Fitted:
     estimator, earlier = call.args[0], call.tape.registry.get(call.args[0])
-    # Those of a search may be scored, and arithmetic on a small type overflows.
-    keep = np.copy if anatomy.is_search(estimator) else tables.compact
+    is_search = anatomy.is_search(estimator)
+    # A search's labels may be scored, and arithmetic on a small type overflows.
+    keep = np.copy if is_search else tables.compact
     label_values = labels and keep(tables.as_array(call.arg(2, "y")))
     groups = None if call.kwargs.get("groups") is None else np.array(call.kwargs["groups"])
     fitted = fit_of(call.step, estimator, features, labels, label_values, groups)
     if call.name == "partial_fit" and earlier and earlier.fitted:
         _add_batch(fitted, earlier.fitted)
     fitted.extra |= early_stopping(call, estimator, fitted)
-    if anatomy.is_search(estimator):
+    if is_search:
         tuning = replace(fitted.learned, kind="search", name=type(estimator).__name__)
         candidates = len(getattr(estimator, "cv_results_", {}).get("params", ()))
         fitted.search = Search(tuning, candidates, groups, call.private_random(None))
