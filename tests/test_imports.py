@@ -10,7 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 # A part may import those of earlier layers, and its neighbours to the left.
 LAYERS = [
-    ["records", "errors", "results", "declaration", "config"],
+    ["records", "packing", "errors", "results", "declaration", "config"],
     ["stats"],
     ["trace"],
     ["lineage"],

@@ -301,21 +301,43 @@ def test_a_loop_that_ends_where_it_would_be_cut_was_followed_whole(notebook):
     assert not [gap for gap in report.not_checked if gap.rule is None]
 
 
-@pytest.mark.parametrize("pick", ["", ".iloc"])
-def test_a_fold_is_on_record_once(notebook, pick):
-    loop = "for a, b in KFold({}, shuffle=True).split(X):\n"
-    loop += f"    Dummy().fit(X{pick}[a], y{pick}[a]).score(X{pick}[b], y{pick}[b])"
+FOLD = "    Dummy().fit(X{0}[a], y{0}[a]).score(X{0}[b], y{0}[b])"
+BY_POSITION = "for a, b in KFold(folds, shuffle=True).split(X, y):\n" + FOLD
+AS_FRAMES = """
+labels = np.random.default_rng(0).permutation(len(X))
+X, y = pd.DataFrame(X, labels), pd.Series(y, labels)
+"""
+RECORDS = {
+    "a loop": ("", BY_POSITION.format("")),
+    "a loop over frames": (AS_FRAMES, BY_POSITION.format(".iloc")),
+    "masks": (
+        "number = np.arange(len(X))",
+        "for fold in range(folds):\n    b = number % folds == fold\n    a = ~b\n" + FOLD.format(""),
+    ),
+    "cross_val_score": ("", "scores = cross_val_score(Dummy(), X, y, cv=folds)"),
+    "many models": (
+        "a, b = np.arange(36_000), np.arange(36_000, 40_000)",
+        "for n in range(folds):\n"
+        "    Dummy(strategy='constant', constant=n).fit(X[a], y[a]).score(X[b], y[b])",
+    ),
+}
+
+
+@pytest.mark.parametrize("design", RECORDS)
+def test_a_fold_takes_less_than_a_copy_of_its_positions_or_labels(notebook, design):
+    setup, study = RECORDS[design]
     notebook.run(
-        "import numpy as np, pandas as pd\nfrom sklearn.dummy import DummyClassifier as Dummy",
-        "from sklearn.model_selection import KFold",
-        "X, y = np.ones((10_000, 2)), np.arange(10_000) % 2",
-        "X, y = pd.DataFrame(X), pd.Series(y)" if pick else "pass",
-        loop.format(2),
+        "import numpy as np, pandas as pd\nfrom sklearn.dummy import DummyRegressor as Dummy",
+        "from sklearn.model_selection import KFold, cross_val_score",
+        f"X, y = np.ones((40_000, 2)), np.linspace(0, 1, 40_000)\n{setup}",
+        f"folds = 3\n{study}",
     )
-    tracemalloc.start()
-    notebook.run(loop.format(40))
     notebook.report()
+    tracemalloc.start()
+    notebook.run(f"folds = 40\n{study}")
+    report = notebook.report()
     gc.collect()
     kept = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
-    assert kept < 18 * 40 * 10_000  # each copy of the positions or labels takes 8 bytes a row
+    assert sum(len(evaluation.folds) for evaluation in report.evaluations) >= 40
+    assert kept < 4 * 40 * 40_000  # a copy takes 8 bytes a row

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from leaklint.packing import packs
 from leaklint.records import comparable, mutable
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ class Split:
     in_both: int = 0  # held-out items of a data set that the training one has too
 
 
+@packs("truth_values", "predicted_values")
 @mutable
 class Comparison:
     """Predictions set against the truth. Out-of-fold predictions come from several models."""

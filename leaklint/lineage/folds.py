@@ -13,6 +13,7 @@ import numpy as np
 from leaklint.lineage.freezing import parts_of
 from leaklint.lineage.tables import Positions
 from leaklint.lineage.values import InnerFolds
+from leaklint.packing import unpacked
 
 FEWEST_FOLDS = 10  # that are followed, whatever the memory budget
 
@@ -27,6 +28,7 @@ def make_folds(cv: Any, classifier: bool, size: int, labels: Any, groups: Any, r
     """A generator of a splitter's folds, drawn from `random` rather than the global state."""
     from sklearn.model_selection import check_cv
 
+    labels = unpacked(labels)
     splitter = check_cv(deepcopy(cv), labels, classifier=classifier)
     draws = getattr(splitter, "shuffle", True) and getattr(splitter, "random_state", 0) is None
     if draws:

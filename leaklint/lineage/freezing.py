@@ -16,6 +16,7 @@ from leaklint.lineage import tables
 from leaklint.lineage.actions import Callback, Lazy, Missing
 from leaklint.lineage.copying import UncopyableError, is_users, private_copy
 from leaklint.lineage.values import Value
+from leaklint.packing import Packed
 from leaklint.trace.lookup import fields_of
 from leaklint.trace.sites import captured
 from leaklint.trace.twins import is_local
@@ -199,6 +200,8 @@ def thaw(argument: Any, resolve: Any) -> Any:
         return kind(thaw(item, resolve) for item in argument)
     if kind is dict:
         return {key: thaw(item, resolve) for key, item in argument.items()}
+    if kind is Packed:
+        return argument.unpack()
     if kind is slice:
         return slice(*thaw((argument.start, argument.stop, argument.step), resolve))
     if kind in (Callback, Lazy):

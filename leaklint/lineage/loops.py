@@ -7,6 +7,7 @@ step, from the variables that it reads to those that it changes.
 
 from __future__ import annotations
 
+import weakref
 from dataclasses import replace
 from itertools import pairwise
 from time import perf_counter
@@ -30,8 +31,9 @@ from leaklint.lineage.marks import (
     only,
     vague,
 )
-from leaklint.lineage.rows import Rows, shared
+from leaklint.lineage.rows import Rows
 from leaklint.lineage.values import Step, Value, values_in
+from leaklint.packing import pack
 from leaklint.trace.sites import Loop, Place, Site
 
 if TYPE_CHECKING:
@@ -39,7 +41,8 @@ if TYPE_CHECKING:
 
 FEW_ROWS = 100  # in a fold whose predictions may be copied out one at a time
 MOST_MARKS = 1000
-ROW_BYTES = 20  # that the tape keeps, about, for each row that a turn picks from a table
+MOST_TABLES = 100  # that outlive their turn, and are watched in case they go later
+ROW_BYTES = 20  # that the tape may keep for each row that a turn picks from a table
 
 
 class Watch:
@@ -63,6 +66,7 @@ class Watch:
         self.made: Marks = NONE  # the statistics of the operations inside
         self.outputs: dict[object, list[tuple[Value, Any]]] = {}  # predictions, by their site
         self.reach = sliding.Reach(self.step.inputs)
+        self.tables: list[tuple[weakref.ref[Any], Value]] = []  # that still have their index
         self.fits = False
         self.unseen = False  # whether some of it ran as plain Python
         self.starts: list[int] = []  # for each turn, how many events there were before it
@@ -72,6 +76,7 @@ class Watch:
     def turn(self, item: Any) -> None:
         self.starts.append(len(self.tape.events))
         self.reach.turn()
+        self._drop_indexes()
         if self.tape.splitting is not None:
             note_fold(self.tape, item, self.place)
         if self.iterable is None:
@@ -80,6 +85,18 @@ class Watch:
         self._note_item(self.iterable, item, Value(step))
         for position, part in enumerate(item) if type(item) is tuple and len(item) <= 4 else ():
             self._note_item(self.iterable, part, Value(step, path=(position,)))
+
+    def note_table(self, table: Any, value: Value) -> None:
+        # A fix is written from the first turn.
+        if len(self.starts) > 1 and tables.library_of(table) == "pandas":
+            self.tables.append((weakref.ref(table), value))
+
+    def _drop_indexes(self) -> None:
+        """The tape outlives each turn's tables, and would keep the row labels of them all."""
+        for table, value in self.tables:
+            if table() is None and value.index is not None:
+                value.index = value.index.take([])
+        self.tables = [entry for entry in self.tables if entry[0]() is not None][-MOST_TABLES:]
 
     def _note_item(self, over: Value, item: Any, value: Value) -> None:
         """An item of a statistic is one too, and a group of a groupby is some of its rows."""
@@ -315,7 +332,7 @@ def note_fold(tape: Tape, item: Any, place: Place) -> None:
         value = tape.adopt(positions)
         assert value.rows is not None
         if (snapshot := value.step.recorded) and snapshot.data is not None:
-            snapshot.data = shared(snapshot.data)
+            snapshot.data = pack(snapshot.data)
         value.rows.at, value.rows.held_out = (place,), held_out
     divided = tape.splitting
     if divided is not None and all(len(part) and part.max() < divided.size for part in item):

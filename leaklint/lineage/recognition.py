@@ -16,6 +16,7 @@ from leaklint.lineage import actions, general, tables
 from leaklint.lineage.marks import NONE, Columns, lifted
 from leaklint.lineage.rows import Rows, Source, repeats
 from leaklint.lineage.values import Step, Value
+from leaklint.packing import pack
 
 if TYPE_CHECKING:
     from leaklint.lineage.tape import Tape
@@ -73,7 +74,7 @@ def note_saved(tape: Tape, frame: Any) -> None:
         return
     rows = value.rows
     was_loaded = all(source.was_loaded for source in rows.of)
-    has_copies = rows.resamplings or any(map(repeats, rows.of.values()))
+    has_copies = rows.resamplings or any(repeats(rows.positions(source)) for source in rows.of)
     if value.shape == frame.shape and was_loaded and not has_copies and lifted(value.marks):
         tape.saved = [(tape.snapshots.of(frame), value), *tape.saved][:MOST_SAVED]
 
@@ -145,7 +146,7 @@ def _as_part(tape: Tape, frame: Any, whole: Any, value: Value) -> Value | None:
     rows = value.rows.take(positions, tape.place)
     columns = value.columns.shaped(frame.shape[1], frame.columns)
     if not changed and len(shared) == frame.shape[1] <= MOST_COMPARED:
-        taken = Value(Step(tape.place, "take", actions.take, (value, positions)), rows)
+        taken = Value(Step(tape.place, "take", actions.take, (value, pack(positions))), rows)
         step = Step(tape.place, "getitem", actions.GetItem(), (taken, list(frame.columns)))
         return Value(step, rows, columns)
     step = tape.recording(frame)

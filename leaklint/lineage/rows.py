@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
-from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from leaklint.lineage.tables import Positions, view_of
+from leaklint.packing import Outcome, Packed, numbers, pack
 from leaklint.records import record
 
 if TYPE_CHECKING:
@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 
 Mask = NDArray[np.bool_]
 MOST_SOURCES = 12  # that one row is followed back to
-_FEW_LABELS = 500  # take no more memory than the rest of a step
-_kept: WeakValueDictionary[tuple[Any, ...], Positions] = WeakValueDictionary()
 
 
 class Source:
@@ -38,10 +36,19 @@ class Source:
         self.parent: tuple[Rows, Positions] | None = None  # the rows it summarises, and into which
         self.built_from: frozenset[Source] = frozenset()  # whose columns it repeats
         self.lost_at: Place | None = None  # where rows that had been followed became these
-        self.added: dict[str, tuple[Positions, Snapshot]] = {}  # later columns of IDs or times
+        self.added: dict[str, Added] = {}  # later columns of IDs or times
+        self.outcome = Outcome(size)  # the labels that its rows were last given
 
     def __reduce__(self) -> tuple[Any, ...]:
         return object.__new__, (Source,), {"size": self.size, "parent": self.parent}
+
+
+class Added(NamedTuple):
+    """A column that some of a source's rows were given later."""
+
+    size: int
+    positions: Packed
+    snapshot: Snapshot
 
 
 class Origin(NamedTuple):
@@ -72,7 +79,7 @@ class Rows:
         "synthetic",
     )  # fmt: skip
 
-    def __init__(self, size: int, of: dict[Source, Positions], parent: Rows | None = None) -> None:
+    def __init__(self, size: int, of: dict[Source, Packed], parent: Rows | None = None) -> None:
         self.size = size
         self.of = of
         self.parent = parent  # the rows that these were chosen from
@@ -88,16 +95,18 @@ class Rows:
 
     @classmethod
     def whole(cls, source: Source) -> Rows:
-        return cls(source.size, {source: shared(np.arange(source.size))})
+        return cls(source.size, {source: numbers(source.size)})
+
+    def positions(self, source: Source) -> Positions:
+        return self.of[source].unpack()
 
     def take(self, positions: Positions, *at: Place) -> Rows:
         """Some of these rows. A position of -1 is a row from elsewhere."""
-        missing = positions < 0
-        sources = self.of.items() if self.size else ()
-        of = {source: shared(within[positions]) for source, within in sources}
-        if missing.any():
-            of = {source: np.where(missing, -1, within) for source, within in of.items()}
-        taken = Rows(len(positions), of, self)
+        taken, missing = Rows(len(positions), {}, self), positions < 0
+        for source in self.of if self.size else ():
+            within = self.positions(source)[positions]
+            within[missing] = -1
+            taken.of[source] = pack(within)
         taken.at = at
         if self.synthetic is not None:
             taken.synthetic = self.synthetic[positions]
@@ -124,10 +133,7 @@ class Rows:
     @staticmethod
     def stack(parts: Sequence[Rows]) -> Rows:
         sources = dict.fromkeys(source for part in parts for source in part.of)
-        of = {
-            source: np.concatenate([part.of.get(source, np.full(part.size, -1)) for part in parts])
-            for source in sources
-        }
+        of = {s: pack(np.concatenate([part._or_elsewhere(s) for part in parts])) for s in sources}
         stacked = Rows(sum(part.size for part in parts), of)
         stacked.held_out = all(part.held_out for part in parts)
         stacked.resamplings = _distinct(r for part in parts for r in part.resamplings)
@@ -144,9 +150,9 @@ class Rows:
     def within(self, other: Rows) -> Mask:
         """Which of these rows the other rows draw on, directly or through a summary."""
         found = np.zeros(self.size, bool)
-        for source, positions in self.of.items():
+        for source in self.of:
             if (mask := other._mask(source)) is not None:
-                found |= mask[positions]
+                found |= mask[self.positions(source)]
         return found
 
     def among(self, other: Rows) -> Mask:
@@ -154,7 +160,7 @@ class Rows:
         common = [source for source in self.of if source in other.of]
         found, known = np.ones(self.size, bool), np.zeros(self.size, bool)
         for source in common:
-            mask, positions = other._mask(source), self.of[source]
+            mask, positions = other._mask(source), self.positions(source)
             assert mask is not None
             found &= mask[positions] | (positions < 0)
             known |= positions >= 0
@@ -162,8 +168,11 @@ class Rows:
 
     def apart_from(self, other: Rows) -> Rows:
         """These rows, less their ties to source rows that the others draw on too."""
-        masks = {source: other._mask(source) for source in self.of if source in other.of}
-        of = {s: np.where(masks[s][p], -1, p) if s in masks else p for s, p in self.of.items()}  # type: ignore[index]
+        of = dict(self.of)
+        for source in self.of.keys() & other.of.keys():
+            mask, positions = other._mask(source), self.positions(source)
+            if mask is not None and (is_tied := mask[positions]).any():
+                of[source] = pack(np.where(is_tied, -1, positions))
         return Rows(self.size, of)
 
     def where(self, mask: Mask) -> Rows:
@@ -175,7 +184,7 @@ class Rows:
         return self is other or (
             self.size == other.size
             and bool(common)
-            and all(np.array_equal(self.of[source], other.of[source]) for source in common)
+            and all(self.of[source].equals(other.of[source]) for source in common)
         )
 
     def history(self) -> list[Rows]:
@@ -185,11 +194,21 @@ class Rows:
             chain.append(chain[-1].parent)
         return chain
 
+    def labelled(self, labels: NDArray[Any]) -> Packed:
+        """A copy of these rows' labels, on the same memory as those of the other folds."""
+        if labels.shape != (self.size,) or not self.of:
+            return pack(labels)
+        source = min(self.of, key=lambda each: each.width)  # `y`, if that was loaded apart
+        return source.outcome.pack(labels, self.of[source])
+
+    def _or_elsewhere(self, source: Source) -> Positions:
+        return self.positions(source) if source in self.of else np.full(self.size, -1)
+
     def _mask(self, source: Source) -> Mask | None:
         """Which of a source's rows these draw on. A spare False at the end answers for -1."""
         mask = np.zeros(source.size + 1, bool)
         if source in self.of:
-            mask[self.of[source]] = True
+            mask[self.positions(source)] = True
         elif source.parent and (members := source.parent[0].within(self)).any():
             mask[source.parent[1][members]] = True
         else:
@@ -201,25 +220,6 @@ class Rows:
             return None
         mask[-1] = False
         return mask
-
-
-def shared(positions: Positions) -> Positions:
-    """An equal array that is kept already, or else this one, which must never change.
-
-    A fold's positions turn up many times: for the features, the labels, the split and the replay.
-    """
-    key = len(positions), positions.dtype, positions[:: len(positions) // 16 + 1].tobytes()
-    kept = _kept.get(key)
-    if kept is None or not np.array_equal(kept, positions):
-        kept = _kept[key] = positions
-    return kept
-
-
-def shared_index(index: Any) -> Any:
-    """The same labels on `shared` memory: a fold's mostly equal its positions, which are kept."""
-    if type(index).__name__ != "Index" or index.dtype != np.intp or len(index) < _FEW_LABELS:
-        return index
-    return type(index)(shared(index.to_numpy(copy=True)), name=index.name, copy=False)
 
 
 def _distinct(items: Iterable[Resampling]) -> tuple[Resampling, ...]:

@@ -11,6 +11,7 @@ from leaklint.lineage import tables
 from leaklint.lineage.events import Choice, Comparison, Score, StandardError
 from leaklint.lineage.marks import Columns, Cutoff, Predicted, Scored, only, origins
 from leaklint.lineage.values import Value
+from leaklint.packing import Packed, pack
 from leaklint.records import record
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ class Contrast:
 
     kind: str
     pair: tuple[Value, Value]
-    values: tuple[Any, Any]
+    values: tuple[Packed, Packed]
 
 
 @record
@@ -82,7 +83,7 @@ def compare(
     if len(models) == 1 and models[0].rows.size == rows.size:
         rows = models[0].rows.beside(rows)
         rows.held_out |= truth.rows.held_out
-    expected, given = tables.as_array(expected).copy(), tables.as_array(given).copy()
+    expected, given = truth.rows.labelled(tables.as_array(expected)), tables.as_array(given)
     return Comparison(truth, predicted, models, rows, reported, expected, given, obstacle)
 
 
@@ -111,8 +112,14 @@ def note_contrast(call: Call, value: Value) -> None:
         cutoffs = (Cutoff(float(a)) for a in call.args if isinstance(a, int | float | np.number))
         value.columns = value.columns.plus(frozenset(cutoffs))
     elif operator in _CONTRASTS and len(others) == 1 and tables.shape_of(call.result)[1] == 1:
-        one, other = (tables.as_array(operand).copy() for operand in call.args[:2])
-        value.detail = Contrast(_CONTRASTS[operator], (first, others[0]), (one, other))
+        pair = first, others[0]
+        one, other = map(_kept, pair, call.args[:2])
+        value.detail = Contrast(_CONTRASTS[operator], pair, (one, other))
+
+
+def _kept(value: Value, table: Any) -> Packed:
+    array = tables.as_array(table)
+    return pack(array) if predictions_in(value) else value.known_rows.labelled(array)
 
 
 def _continued(call: Call, operator: str, contrast: Contrast) -> Contrast | None:
@@ -132,8 +139,9 @@ def reduce_contrast(call: Call) -> bool:
         return False
     if call.name not in ("mean", "sum", "average", "count_nonzero") or np.ndim(call.result):
         return False
-    mean = float(call.result) / (1 if call.name in ("mean", "average") else len(contrast.values[0]))
-    if comparison := compare(call, contrast.pair, contrast.values, mean):
+    one, other = (each.unpack() for each in contrast.values)
+    mean = float(call.result) / (1 if call.name in ("mean", "average") else len(one))
+    if comparison := compare(call, contrast.pair, (one, other), mean):
         score = Score(call.place, metric_named(_MEANS[contrast.kind]), [comparison])
         report(call, score, call.result)
     return True

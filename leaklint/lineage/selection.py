@@ -23,9 +23,10 @@ from leaklint.lineage.marks import (
     only,
     origins,
 )
-from leaklint.lineage.rows import Resampling, Rows, repeats, shared
+from leaklint.lineage.rows import Resampling, Rows, repeats
 from leaklint.lineage.tables import Positions
 from leaklint.lineage.values import Step, Value, values_in
+from leaklint.packing import pack
 
 SMALL_LOOKUP = 20
 
@@ -92,7 +93,8 @@ def pin(
 ) -> Value:
     """Record a choice of whole rows as a step that takes the same ones again."""
     index = tables.index_of(result)
-    step = Step(call.place, call.name, actions.take, (table, positions, index))
+    renumbered = index if type(index).__name__ == "RangeIndex" else None
+    step = Step(call.place, call.name, actions.take, (table, pack(positions), renumbered))
     return call.emit(result, rows, table.columns, step=step)
 
 
@@ -170,9 +172,8 @@ def fix_row_key(call: Call) -> None:
     if is_summary(call.value(0)):
         return
     if any(values_in(frozen[0] if paired and type(frozen) is tuple else frozen)):
-        kept = tables.copy_of(key) if tables.kind_of(key) else key
-        if type(kept) is np.ndarray and kept.ndim == 1 and kept.dtype == np.intp:
-            kept = shared(kept)
+        keep = pack if type(key) is np.ndarray else tables.copy_of
+        kept = keep(key) if tables.kind_of(key) else key
         call.replace(1, "", (kept, *frozen[1:]) if paired and type(frozen) is tuple else kept)
 
 

@@ -51,7 +51,7 @@ def windows(tape: Tape, array: Any, step: Step, of: Rows, ends: Positions, marks
     """The value of an array whose rows are windows over a table with these rows and marks."""
     source = tape.source(array, step)
     every = np.arange(of.size)
-    opens_series = all(positions[0] == 0 for positions in of.of.values())
+    opens_series = all(of.positions(each)[0] == 0 for each in of.of)
     reached = ((every > 2 * ends[0] - ends[1]) | opens_series) & (every <= ends[-1])
     source.parent = of, np.where(reached, np.searchsorted(ends, every), -1)
     return Value(step, Rows.whole(source), tape.columns_of(source).plus(vague(marks)))

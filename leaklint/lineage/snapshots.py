@@ -10,24 +10,33 @@ from typing import Any
 import numpy as np
 
 from leaklint.lineage import tables
+from leaklint.packing import unpacked
 
 
 class Snapshot:
     """A copy of a table. Past the budget, only the columns that name patients or times are kept."""
 
-    __slots__ = ("__weakref__", "_fingerprint", "data", "keys", "original", "owner", "size")
+    __slots__ = ("__weakref__", "_data", "_fingerprint", "keys", "original", "owner", "size")
 
     def __init__(self, table: Any) -> None:
         self.size = tables.size_of(table)
-        self.data: Any = None
+        self._data: Any = None
         self.keys: Any = None
         self._fingerprint: int | None = None
         self.owner: Any = None  # the copy of a frame, if `data` is a view of that
         self.original = weakref.ref(table) if type(table).__weakrefoffset__ else None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        data = self.data if self.owner is None else self.data.copy("C")  # laid out as it was
+        data = self._data if self.owner is None else self.data.copy("C")  # laid out as it was
         return object.__new__, (Snapshot,), (None, {"data": data, "owner": None})
+
+    @property
+    def data(self) -> Any:
+        return unpacked(self._data)
+
+    @data.setter
+    def data(self, data: Any) -> None:
+        self._data = data
 
     @property
     def fingerprint(self) -> int:

@@ -138,14 +138,9 @@ def size_of(table: Any) -> int:
 
 def as_array(table: Any) -> NDArray[Any]:
     """The values, with a single column flattened."""
-    array = np.asarray(table)
+    # NumPy would ask a series for attributes, which builds a hash table of an index of text.
+    array = table.to_numpy() if kind_of(table) == "pandas" else np.asarray(table)
     return array[:, 0] if array.ndim == 2 and array.shape[1] == 1 else array
-
-
-def compact(array: NDArray[Any]) -> NDArray[Any]:
-    """A copy, with a byte for each number if they are whole and that small, as classes are."""
-    small = array.astype(np.int8) if array.dtype.kind in "iu" else None
-    return small if small is not None and np.array_equal(small, array) else array.copy()
 
 
 def as_frame(table: Any) -> Any:

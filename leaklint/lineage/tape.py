@@ -29,9 +29,10 @@ from leaklint.lineage.marks import NONE, Columns, Marks, Predicted, Untouched
 from leaklint.lineage.reading import Callee
 from leaklint.lineage.recognition import changed_unseen, note_loaded, note_saved, recognise
 from leaklint.lineage.registry import Registry
-from leaklint.lineage.rows import Rows, Source, shared_index
+from leaklint.lineage.rows import Added, Rows, Source
 from leaklint.lineage.snapshots import Snapshot, Snapshots
 from leaklint.lineage.values import Step, Value
+from leaklint.packing import FEW
 from leaklint.trace.sites import Loop, Operation, Place, Site
 
 libraries.load_common()
@@ -80,8 +81,8 @@ class Tape:
     def remember(self, thing: Any, value: Value, shared: bool = False) -> None:
         if tables.kind_of(thing) and (value.rows is not None or type(thing) is list):
             value.shape, value.index = tables.shape_of(thing), tables.index_of(thing)
-            if any(watch.fits for watch in self.loops):  # the tape outlives each fold's tables
-                value.index = shared_index(value.index)
+        if self.loops and value.rows is not None and value.rows.size >= FEW:
+            self.loops[-1].note_table(thing, value)
         self.registry.add(thing, value, shared)
 
     def adopt(self, table: Any, names: tuple[str, ...] = (), lost: Marks = NONE) -> Value:
@@ -124,10 +125,10 @@ class Tape:
                 continue
             if self.is_key(name) or "date" in str(column.dtype).lower():
                 snapshot = self.snapshots.of(column)
-                for source, positions in rows.of.items():
+                for source in rows.of:
                     earlier = source.added.get(name)
-                    if not earlier or len(positions) >= len(earlier[0]):
-                        source.added[name] = positions, snapshot
+                    if not earlier or rows.size >= earlier.size:
+                        source.added[name] = Added(rows.size, rows.of[source], snapshot)
 
     def gap(self, place: Place, reason: str) -> None:
         self.events.append(Gap(place, reason))

@@ -13,6 +13,7 @@ from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from leaklint.lineage.marks import NONE, Columns, Learned, Marks, lifted
+from leaklint.packing import packs
 from leaklint.records import mutable
 
 if TYPE_CHECKING:
@@ -133,6 +134,7 @@ class Search:
     score: Score | None = None
 
 
+@packs("label_values")
 @mutable
 class Fitted:
     """What an estimator was fitted on."""

@@ -14,6 +14,7 @@ from leaklint.lineage.marks import Entered, Predicted, only
 from leaklint.lineage.rows import Rows
 from leaklint.lineage.values import Step, Value, ancestry
 from leaklint.measure.replay import Unmeasurable
+from leaklint.packing import packs
 from leaklint.records import record
 from leaklint.stats.metrics import Metric
 from leaklint.study.evaluation import Positions, Scored
@@ -34,6 +35,7 @@ class Model:
     test_labels: Value | None  # where a library keeps them inside its own matrix
 
 
+@packs("within", "train_at", "test_at")
 @record
 class FoldPlan:
     models: tuple[Model, ...]

@@ -37,18 +37,22 @@ def unit_keys(rows: Array, groups: Array | None) -> Array:
     return rows if groups is None else np.where(groups[rows] < 0, -1 - rows, groups[rows])
 
 
+def _content(fold: Predictions) -> bytes:
+    return np.asarray(fold.rows, np.intp).tobytes()
+
+
 class Bootstrap:
     """Scores several runs under the same draws. A unit has one weight in all runs and folds."""
 
     def __init__(self, metric: Metric, runs: Sequence[Run], groups: Array | None = None) -> None:
-        # Runs often share their folds' row arrays, and those are then indexed once.
-        rows = {id(fold.rows): fold.rows for run in runs for fold in run}
+        # Runs often have the same folds, and those are then indexed once.
+        rows = {_content(fold): fold.rows for run in runs for fold in run}
         keys = [unit_keys(np.asarray(part), groups) for part in rows.values()]
         distinct, codes = np.unique(np.concatenate(keys), return_inverse=True)
         parts = np.split(codes, np.cumsum([len(part) for part in keys])[:-1])
         units = dict(zip(rows, parts, strict=True))
         self._runs = [
-            [(units[id(fold.rows)], *metric.reweigher(fold.truth, fold.predicted)) for fold in run]
+            [(units[_content(fold)], *metric.reweigher(fold.truth, fold.predicted)) for fold in run]
             for run in runs
         ]
         work = sum(

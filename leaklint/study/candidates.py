@@ -12,6 +12,7 @@ from leaklint.lineage import tables
 from leaklint.lineage.events import Score
 from leaklint.lineage.marks import Cutoff, only
 from leaklint.lineage.values import Holder, Step, Value, ancestry
+from leaklint.packing import Packed
 
 _SILENT = frozenset({"n_jobs", "verbose", "verbosity"})  # settings that change no prediction
 
@@ -50,6 +51,8 @@ def _of_step(step: Step) -> int:
 def _of(thing: Any, depth: int = 0) -> Hashable:
     if type(thing) is Value:
         return thing.step.signature, thing.path
+    if type(thing) is Packed:
+        return _of(thing.unpack(), depth)
     if isinstance(thing, str | int | type | ModuleType | CodeType | None):
         return thing
     if isinstance(thing, float | np.generic | range | slice):

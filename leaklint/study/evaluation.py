@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from leaklint.packing import packs
 from leaklint.records import comparable, mutable, record
 from leaklint.results import Basis, Kind, Location
 
@@ -94,6 +95,7 @@ class Cohort:
         return result
 
 
+@packs("rows", "truth", "predicted")
 @record
 class Scored:
     """What the metric was given. `rows` is aligned with the other two, and may repeat."""
@@ -103,6 +105,7 @@ class Scored:
     predicted: NDArray[Any]
 
 
+@packs("train", "test")
 @record
 class Fold:
     """Two sets of distinct rows with none in common.

@@ -37,7 +37,7 @@ def _fold_of(score: Score) -> set[Hashable]:
     """Its rows and its fit. Another fold of the same loop shares neither."""
     first = score.comparisons[0]
     source, positions = next(iter(first.rows.of.items()))
-    return {(source, hash(positions.tobytes())), first.models[0].fitted}
+    return {(source, hash(positions.unpack().tobytes())), first.models[0].fitted}
 
 
 def _merged(folds: Sequence[Score]) -> Score:

@@ -24,6 +24,7 @@ from leaklint.lineage.marks import (
 )
 from leaklint.lineage.rows import Mask, Origin, Resampling, Rows
 from leaklint.lineage.values import Step, ancestry
+from leaklint.packing import packs
 from leaklint.records import mutable
 from leaklint.results import Location
 from leaklint.study.evaluation import Locations, Positions
@@ -32,6 +33,7 @@ from leaklint.study.locations import located
 MOST_LINES = 3  # of each role, that one statistic is shown with
 
 
+@packs("within")
 @mutable
 class Part:
     """One fold: the models that were scored on some rows of a comparison."""
@@ -123,7 +125,7 @@ def _predicted_by(model: Predicted, rows: Rows) -> Mask:
     """Copies of a row look alike, so the fold's own positions are used where they are known."""
     step = model.features.step
     if step.action is take and step.args[0].rows.same(rows):
-        return np.isin(np.arange(rows.size), step.args[1])
+        return np.isin(np.arange(rows.size), step.args[1].unpack())
     return rows.among(model.rows)
 
 
@@ -238,7 +240,7 @@ def _taken_group_by_group(marks: Sequence[Learned]) -> Marks:
 
 
 def _start(mark: Learned) -> tuple[int, ...]:
-    return tuple(positions[0] for positions in mark.rows.of.values())
+    return tuple(mark.rows.positions(source)[0] for source in mark.rows.of)
 
 
 def _key(mark: Learned) -> tuple[int, bool]:

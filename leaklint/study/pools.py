@@ -7,13 +7,14 @@ import weakref
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from itertools import accumulate
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from leaklint.lineage import tables
-from leaklint.lineage.rows import Origin, Rows, Source, shared
+from leaklint.lineage.rows import Origin, Rows, Source
 from leaklint.lineage.snapshots import Snapshot, content_hash
 from leaklint.study.evaluation import Cohort, Positions
 from leaklint.study.frames import as_table, header, respellings, stack
@@ -41,13 +42,13 @@ class Pool:
 
     def __init__(self, homes: Homes, beside: dict[Source, Stretch]) -> None:
         self.homes = homes
-        self.beside = beside
         self.size = sum(home.size for home in homes)
         self.incomplete = False  # some columns were past the memory budget
         self.is_released = False  # its cohort has only IDs and times left
         self.read: list[Snapshot] = []  # those whose data the cohort holds
         self._names: dict[Source, list[str]] = {}
-        self.cohort = self._cohort()
+        self._labels: weakref.WeakValueDictionary[int, pd.Series] = weakref.WeakValueDictionary()
+        self.cohort = self._cohort(beside)
         self.fingerprint = tuple(home.snapshot.fingerprint for home in homes)
         self._borrowed = self._content() if self.is_past_budget else None
 
@@ -68,6 +69,10 @@ class Pool:
         """Where rows stand in the cohort, or -1."""
         return _positions(self.homes, rows)
 
+    def labels(self, values: NDArray[Any]) -> pd.Series:
+        """A label for each row. The scores of many models on the same labels share them."""
+        return self._labels.setdefault(hash(values.tobytes()), pd.Series(values, copy=False))
+
     def release(self, keep: Collection[str]) -> None:
         self.is_released = True
         self.cohort.keep_only(keep)
@@ -80,7 +85,7 @@ class Pool:
         known = ((self._names.get(origin.source, ()), origin.column) for origin in marks)
         return frozenset(names[column] for names, column in known if column < len(names))
 
-    def _cohort(self) -> Cohort:
+    def _cohort(self, beside: dict[Source, Stretch]) -> Cohort:
         homes = list(self.homes)
         parts = [self._table(home, "x") for home in homes]
         for home, part in zip(homes[1:], parts[1:], strict=True):
@@ -91,7 +96,7 @@ class Pool:
         table = stacked.table
         extra = self._placed(
             (str(name), column, stretch)
-            for source, stretch in self.beside.items()
+            for source, stretch in beside.items()
             for name, column in self._table(source, "y" if source.width == 1 else "z").items()
             if name not in stacked.table
         )
@@ -99,7 +104,8 @@ class Pool:
             table = pd.concat([table, extra], axis=1)
         first = homes[0].snapshot.table()
         pictures = first if len(homes) == 1 and getattr(first, "ndim", 0) > 2 else None
-        return Cohort(table, self._placed(self._added()), pictures, stacked.files, os.getcwd())
+        added = self._placed(self._added(beside))
+        return Cohort(table, added, pictures, stacked.files, os.getcwd())
 
     def _table(self, source: Source, prefix: str) -> pd.DataFrame:
         """A source's columns. Those of a bare array are named by `prefix` and their position."""
@@ -126,16 +132,16 @@ class Pool:
         self._names[source] = table.columns[table.shape[1] - frame.shape[1] :].tolist()
         return table
 
-    def _added(self) -> Iterable[tuple[str, pd.Series, Stretch]]:
+    def _added(self, beside: dict[Source, Stretch]) -> Iterable[tuple[str, pd.Series, Stretch]]:
         """The columns that the notebook gave to its sources after loading them."""
-        for source in (*self.homes, *self.beside):
-            for name, (positions, snapshot) in source.added.items():
+        for source in (*self.homes, *beside):
+            for name, (size, positions, snapshot) in source.added.items():
                 if snapshot.data is None:
                     continue
                 at = np.full(source.size + 1, -1)
-                at[positions] = np.arange(len(positions))
+                at[positions.unpack()] = np.arange(size)
                 at[-1] = -1
-                start, within = self.beside.get(source) or (self.homes[source], slice(-1))
+                start, within = beside.get(source) or (self.homes[source], slice(-1))
                 yield name, tables.as_frame(snapshot.data).iloc[:, 0], Stretch(start, at[within])
 
     def _placed(self, columns: Iterable[tuple[str, pd.Series, Stretch]]) -> pd.DataFrame | None:
@@ -162,7 +168,7 @@ class Pools:
         homes = _homes(having)
         beside = {s: _stretch(homes, s, rows) for s, rows in having.items() if s not in homes}
         layout = ((s, start, hash(at.tobytes())) for s, (start, at) in beside.items())
-        added = [(name, id(entry[1])) for s in (*homes, *beside) for name, entry in s.added.items()]
+        added = [(name, id(a.snapshot)) for s in (*homes, *beside) for name, a in s.added.items()]
         key = (tuple(homes), frozenset(layout), tuple(added))
         if (known := self._pools.get(key)) and not known.is_released:
             return known
@@ -192,7 +198,8 @@ def _homes(having: dict[Source, list[Rows]]) -> Homes:
         ranked.sort(key=lambda source: _merit(source, having[source]), reverse=True)
     chosen: Homes = {}
     for source in ranked:
-        if any(((_positions(chosen, r) < 0) & (r.of[source] >= 0)).any() for r in having[source]):
+        homeless = (rows.positions(source)[_positions(chosen, rows) < 0] for rows in having[source])
+        if any((positions >= 0).any() for positions in homeless):
             chosen[source] = 0
     homes = [source for source in having if source in chosen]
     return dict(zip(homes, accumulate((home.size for home in homes), initial=0), strict=False))
@@ -204,11 +211,11 @@ def _stretch(homes: Homes, source: Source, having: Sequence[Rows]) -> Stretch:
     size = max((homes[home] + home.size for home in touched), default=0) - start
     positions = np.full(size, -1)
     for rows in having:
-        at, within = _positions(homes, rows), rows.of[source]
+        at, within = _positions(homes, rows), rows.positions(source)
         known = (at >= 0) & (within >= 0)
         positions[at[known] - start] = within[known]
     in_step = source.size == size and ((positions == np.arange(size)) | (positions < 0)).all()
-    return Stretch(start, shared(np.arange(size)) if in_step else positions)
+    return Stretch(start, np.arange(size) if in_step else positions)
 
 
 def _merit(source: Source, having: Sequence[Rows]) -> tuple[bool, float, bool, bool, int]:
@@ -217,7 +224,7 @@ def _merit(source: Source, having: Sequence[Rows]) -> tuple[bool, float, bool, b
     Labels that were made anew for resampled rows tell the copies apart, which is no merit.
     """
     hides_copies = source.width == 1 and any(rows.resamplings for rows in having)
-    repeated = max(_repeated(rows.of[source]) for rows in having)
+    repeated = max(_repeated(rows.positions(source)) for rows in having)
     is_frame = source.labels is not None and source.width > 1
     return not hides_copies, -repeated, is_frame, not source.generated, source.width
 
@@ -230,10 +237,10 @@ def _repeated(positions: Positions) -> float:
 def _positions(homes: Homes, rows: Rows) -> Positions:
     own = sorted((source for source in rows.of if source in homes), key=homes.__getitem__)
     if own and len(homes) == 1:
-        return rows.of[own[0]]
+        return rows.positions(own[0])
     found = np.full(rows.size, -1)
     for home in own:
-        within = rows.of[home]
+        within = rows.positions(home)
         found = np.where((found < 0) & (within >= 0), within + homes[home], found)
     return found
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from leaklint.lineage.events import Gap, Score, Split
 from leaklint.lineage.marks import NONE, Entered, Marks, Predicted, Windowed, only, origins
-from leaklint.lineage.rows import Resampling, Rows, shared
+from leaklint.lineage.rows import Resampling, Rows
 from leaklint.lineage.values import ancestry
 from leaklint.records import mutable
 from leaklint.study import candidates
@@ -162,15 +162,15 @@ def _fold(pool: Pool, train: Rows, test: Rows, scored: Scored | None = None) -> 
     sides[0, pool.positions(train)] = True
     sides[1, pool.positions(test)] = True
     trained, tested = sides[0, :-1] & ~sides[1, :-1], sides[1, :-1]
-    return Fold(shared(np.flatnonzero(trained)), shared(np.flatnonzero(tested)), scored)
+    return Fold(np.flatnonzero(trained), np.flatnonzero(tested), scored)
 
 
 def _scored(pool: Pool, part: Part) -> Scored | None:
     comparison, within = part.comparison, slice(None) if part.within is None else part.within
     if comparison.predicted_values is None:
         return None
-    rows = pool.positions(part.test)
-    return Scored(rows, comparison.truth_values[within], comparison.predicted_values[within])
+    truth: Any = part.test.labelled(comparison.truth_values[within])
+    return Scored(pool.positions(part.test), truth, comparison.predicted_values[within])
 
 
 def _labels(pool: Pool, parts: Sequence[Part]) -> pd.Series | None:
@@ -184,7 +184,7 @@ def _labels(pool: Pool, parts: Sequence[Part]) -> pd.Series | None:
     labels = np.full(len(pool.cohort) + 1, np.nan, float if numeric else object)
     for rows, values in given:
         labels[pool.positions(rows)] = values
-    return pd.Series(labels[:-1])
+    return pool.labels(labels[:-1])
 
 
 def _columns(pool: Pool, part: Part, found: Sequence[Learning]) -> dict[str, Any]:

@@ -222,7 +222,7 @@ def follow(notebook, chain):
         first = first or next(iter(rows.of))
         kept = bool(rows) and first in rows.of
         if kept and not rows.assumed:
-            believed = rows.of[first]
+            believed = rows.positions(first)
             assert len(believed) == len(truth), chain
             assert (believed == truth)[believed >= 0].all(), chain
         if len(truth) < 3:
@@ -285,6 +285,6 @@ def test_equal_rows_are_told_apart_without_their_numbers(ready, start):
         ready.run(f"u = t; truth = ({line})['row']", f"u = t[['g']]; u = {line}")
         tape = _session("tape").tape
         first = next(iter(tape.value_of(ready["t"]).rows.of))
-        if tape.value_of(ready["u"]).rows.of[first].tolist() != list(ready["truth"]):
+        if tape.value_of(ready["u"]).rows.positions(first).tolist() != list(ready["truth"]):
             mistaken.append(line)
     assert not mistaken

@@ -135,9 +135,7 @@ def _is_method(call: Call) -> bool:
 def _fitted(call: Call, features: Value, labels: Value | None) -> Fitted:
     estimator, earlier = call.args[0], call.tape.registry.get(call.args[0])
     is_search = anatomy.is_search(estimator)
-    # A search's labels may be scored, and arithmetic on a small type overflows.
-    keep = np.copy if is_search else tables.compact
-    label_values = labels and keep(tables.as_array(call.arg(2, "y")))
+    label_values = labels and labels.known_rows.labelled(tables.as_array(call.arg(2, "y")))
     groups = None if call.kwargs.get("groups") is None else np.array(call.kwargs["groups"])
     fitted = fit_of(call.step, estimator, features, labels, label_values, groups)
     if call.name == "partial_fit" and earlier and earlier.fitted:
@@ -257,7 +255,7 @@ def score(call: Call) -> None:
         return call.gap(f"the fit of this {type(estimator).__name__} was not seen")
     metric = metric_of(estimator, None)
     comparison = compare_unseen(call, receiver, features, labels, None, float(call.result))
-    comparison.truth_values = tables.as_array(call.arg(2, "y")).copy()
+    comparison.truth_values = labels.known_rows.labelled(tables.as_array(call.arg(2, "y")))
     comparison.predicted.step.seconds = call.step.seconds
     if metric is None or len(call.args) + len(call.kwargs) > 3:
         comparison.obstacle = UNKNOWN_METRIC

@@ -17,16 +17,18 @@ from leaklint.lineage.events import Score
 from leaklint.lineage.folds import FEWEST_FOLDS, classifies, make_folds
 from leaklint.lineage.libraries import estimators
 from leaklint.lineage.marks import NONE, Columns
-from leaklint.lineage.rows import Rows, shared
+from leaklint.lineage.rows import Rows
 from leaklint.lineage.tables import Positions
 from leaklint.lineage.values import Fitted, Search, Step, Value
+from leaklint.packing import Packed, pack, packs
 from leaklint.records import mutable, record
 
 SEARCH_RESULTS = general.words("best_params_ best_estimator_ best_index_ best_score_")
-ROW_BYTES = 18  # that the tape keeps, about, for each row of each fold
+ROW_BYTES = 18  # that the tape may keep for each row of each fold
 _CUT = "the folds are past the memory budget (LeakLint.memory_budget)"
 
 
+@packs("labels", "groups")
 @record
 class Splitting:
     """A splitter and what it was asked to divide: the detail of `splitter.split(...)`."""
@@ -41,7 +43,7 @@ class Fold:
     model: Value
     features: Value  # held out, as the labels are
     labels: Value
-    test: Positions
+    test: Packed
 
 
 @mutable
@@ -68,7 +70,7 @@ class CrossValidation:
         folds: list[Fold] = []
         every = np.arange(rows.size)
         most = max(FEWEST_FOLDS, self.call.tape.budget() / (ROW_BYTES * rows.size))
-        for train, test in ((shared(every[side]) for side in pair) for pair in splits):
+        for train, test in ((every[side] for side in pair) for pair in splits):
             if len(folds) >= most:
                 self.is_cut = True
                 self.call.gap(f"{_CUT}, so only the first {len(folds):,} were followed")
@@ -76,7 +78,7 @@ class CrossValidation:
             like = folds[0].model.fitted if folds else None
             model = self._model(self._side(rows, train, False), train, like)
             model.step.random = None if folds else random.get_state()
-            folds.append(Fold(model, *self._side(rows, test, True), test))
+            folds.append(Fold(model, *self._side(rows, test, True), pack(test)))
         for fold in folds:
             fold.model.step.seconds = self.step.seconds / len(folds)
             if self.is_cut:
@@ -88,18 +90,19 @@ class CrossValidation:
         for fold, result in zip(folds, results, strict=not self.is_cut):
             given = fold.model, fold.features, fold.labels
             comparison = estimators.compare_unseen(self.call, *given, scoring, float(result))
-            comparison.truth_values = self.label_values[fold.test]
+            truth = self.label_values[fold.test.unpack()]
+            comparison.truth_values = fold.labels.known_rows.labelled(truth)
             comparison.obstacle = None if metric else estimators.UNKNOWN_METRIC
             comparisons.append(comparison)
         overall = float(np.mean(results)) if self.is_cut else None
         return Score(self.call.place, metric, comparisons, "cross-validation", overall=overall)
 
     def _side(self, rows: Rows, positions: Positions, held_out: bool) -> tuple[Value, Value]:
-        place = self.step.place
+        place, kept = self.step.place, pack(positions)
         side = rows.take(positions, place)
         side.held_out = held_out
         features, labels = (
-            Value(Step(place, "take", actions.take, (whole, positions)), side, whole.columns)
+            Value(Step(place, "take", actions.take, (whole, kept)), side, whole.columns)
             for whole in (self.features, self.labels)
         )
         return features, labels
@@ -113,12 +116,13 @@ class CrossValidation:
         model, (features, labels) = Value(step), data
         if like is None:
             groups = np.asarray(options["groups"])[train] if "groups" in options else None
-            given = tables.compact(self.label_values[train])
+            given = labels.known_rows.labelled(self.label_values[train])
             model.fitted = estimators.fit_of(step, self.estimator, features, labels, given, groups)
         else:
             learned = replace(like.learned, step=step, rows=features.known_rows)
-            model.fitted = replace(like, learned=learned, features=features, labels=labels)
-            model.fitted.label_values, model.fitted.inner = None, ()
+            model.fitted = replace(
+                like, learned=learned, features=features, labels=labels, label_values=None, inner=()
+            )
         return model
 
 
@@ -133,8 +137,9 @@ def split(call: Call) -> None:
     size = features.known_rows.size
     call.tape.splitting = general.joined_rows([v for v in call.tables if v.known_rows.size == size])
     given = call.arg(2, "y"), call.arg(3, "groups")
-    labels, groups = (None if each is None else np.array(each) for each in given)
-    call.emit(call.result, None, Columns()).detail = Splitting(call.frozen(0), labels, groups)
+    labels, groups = (None if each is None else tables.as_array(each) for each in given)
+    kept = None if labels is None else call.tape.splitting.labelled(labels)
+    call.emit(call.result, None, Columns()).detail = Splitting(call.frozen(0), kept, groups)
 
 
 def _splitting(frozen: Any, live: Any, labels: Any, groups: Any) -> Splitting | None:
@@ -153,7 +158,7 @@ def _cross_validated(call: Call) -> tuple[CrossValidation, list[Fold]] | None:
         call.gap("this cross-validation has no labels, or data of a kind that is not followed")
         return None
     call.tape.progress += 1
-    values = tables.as_array(call.arg(2, "y")).copy()
+    values = tables.as_array(call.arg(2, "y"))
     groups = call.kwargs.get("groups", _fit_options(call).get("groups"))
     splitting = _splitting(call.frozen(None, "cv"), call.kwargs.get("cv"), values, groups)
     if splitting is None:
