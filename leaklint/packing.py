@@ -47,6 +47,11 @@ def pack(array: NDArray[Any], how: Callable[[NDArray[Any]], Packed] | None = Non
     return kept
 
 
+def as_it_is(array: NDArray[Any]) -> Packed:
+    """Neither smaller nor copied, and so as quick to read as can be."""
+    return Packed(np.asanyarray, array)
+
+
 def numbers(size: int) -> Packed:
     return Packed(np.arange, size)
 
@@ -113,7 +118,7 @@ def _smallest(array: NDArray[Any]) -> Packed:
 
 
 def _copied(array: NDArray[Any]) -> Packed:
-    return Packed(np.asanyarray, array.copy("K"))
+    return as_it_is(array.copy("K"))
 
 
 def _bits(bits: NDArray[np.uint8], size: int, dtype: np.dtype[Any]) -> NDArray[Any]:

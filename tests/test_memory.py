@@ -341,3 +341,20 @@ def test_a_fold_takes_less_than_a_copy_of_its_positions_or_labels(notebook, desi
     tracemalloc.stop()
     assert sum(len(evaluation.folds) for evaluation in report.evaluations) >= 40
     assert kept < 4 * 40 * 40_000  # a copy takes 8 bytes a row
+
+
+def test_a_table_that_outlives_its_turn_keeps_its_rows(notebook):
+    notebook.run(
+        DATA.replace("400", "2000"),
+        "from sklearn.model_selection import KFold\ndf.index = df.index[::-1] * 3\nparts = []",
+        "for a, b in KFold(4, shuffle=True, random_state=0).split(df):\n"
+        "    parts.append((df.iloc[a].groupby('y'), df.iloc[b]))",
+        "groups, test = parts[2]\ntrain = groups.head(700).sample(frac=1, random_state=0)",
+        "score = RidgeClassifier().fit(train[['a']], train.y).score(test[['a']], test.y)",
+    )
+    report = notebook.report(measure=True)
+    [scored] = [each for each in report.evaluations if each.reported is not None]
+    [finding] = [each for each in report.findings if scored.number in each.evaluations]
+    assert finding.rule == "group-overlap"
+    assert finding.size.reported == pytest.approx(notebook["score"])
+    assert not [gap for gap in report.not_checked if gap.rule is None]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,13 @@ Gaps = Callable[[], list[bool] | None]  # which of the inputs have missing value
 
 
 def lineage_of(estimator: Any) -> frozenset[str]:
-    return frozenset(base.__name__ for base in type(estimator).__mro__)
+    kind: type = type(estimator)
+    return _bases(kind)
+
+
+@lru_cache
+def _bases(kind: type) -> frozenset[str]:
+    return frozenset(base.__name__ for base in kind.__mro__)
 
 
 def is_search(estimator: Any) -> bool:

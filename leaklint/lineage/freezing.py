@@ -165,7 +165,11 @@ def parts_of(estimator: Any, depth: int = 0) -> list[Any]:
     """An estimator, and the estimators and functions that it was built from."""
     found = [estimator]
     settings = fields_of(estimator).items() if depth < DEEPEST else ()
-    waiting = [item for name, item in settings if not name.endswith("_") and name[0] != "_"]
+    waiting = [
+        item
+        for name, item in settings
+        if type(item) not in _SCALARS and not name.endswith("_") and name[0] != "_"
+    ]
     for item in waiting:
         if type(item) in (list, tuple) and len(item) < 100:
             waiting += item

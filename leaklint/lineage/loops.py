@@ -31,6 +31,7 @@ from leaklint.lineage.marks import (
     only,
     vague,
 )
+from leaklint.lineage.randomness import global_state
 from leaklint.lineage.rows import Rows
 from leaklint.lineage.values import Step, Value, values_in
 from leaklint.packing import pack
@@ -70,7 +71,7 @@ class Watch:
         self.fits = False
         self.unseen = False  # whether some of it ran as plain Python
         self.starts: list[int] = []  # for each turn, how many events there were before it
-        self.random = np.random.get_state() if freeze.found_value else None
+        self.random = global_state() if freeze.found_value else None
         self.started = perf_counter()
 
     def turn(self, item: Any) -> None:

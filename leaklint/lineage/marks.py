@@ -125,7 +125,7 @@ class Untouched(Sequence[Marks]):
         return self.source.width
 
     def __getitem__(self, column: Any) -> Any:
-        return frozenset((Origin(self.source, range(len(self))[column]),))
+        return frozenset((Origin(self.source, range(self.source.width)[column]),))
 
     def __iter__(self) -> Iterator[Marks]:
         return map(frozenset, zip(map(Origin, repeat(self.source), range(len(self)))))

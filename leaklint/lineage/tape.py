@@ -26,6 +26,7 @@ from leaklint.lineage.events import Event, Gap, Split
 from leaklint.lineage.folds import FEWEST_FOLDS
 from leaklint.lineage.freezing import NUMERICAL, Freezer, is_estimator, unfitted
 from leaklint.lineage.marks import NONE, Columns, Marks, Predicted, Untouched
+from leaklint.lineage.randomness import global_state, has_moved
 from leaklint.lineage.reading import Callee
 from leaklint.lineage.recognition import changed_unseen, note_loaded, note_saved, recognise
 from leaklint.lineage.registry import Registry
@@ -176,7 +177,7 @@ class Tape:
         if call.step.changes and "inplace" in kwargs:
             call.before = general.before_change(args[0], call)
         if site.kind in ("call", "method"):
-            call.random = np.random.get_state()
+            call.random = global_state()
         call.traced = operation.traced
         call.started = perf_counter()
         operation.note = call
@@ -187,7 +188,7 @@ class Tape:
         operation.note = None
         step = call.step
         step.seconds = perf_counter() - call.started
-        if call.random is not None and _has_moved(call.random):
+        if call.random is not None and has_moved(call.random):
             step.random = call.random
         operands = [o() if type(o) is weakref.ref else o for o in operation.operands]
         if call.function is ...:  # its module has loaded it by now
@@ -326,8 +327,3 @@ def _handler(library: str, name: str) -> Handler | None:
     libraries.load(library)
     get = HANDLERS.get
     return get((library, name)) or get((ANY, name)) or get((library, ANY))
-
-
-def _has_moved(state: Any) -> bool:
-    now: Any = np.random.get_state()
-    return bool(now[2:] != state[2:] or now[1][0] != state[1][0])

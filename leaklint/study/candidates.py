@@ -15,6 +15,8 @@ from leaklint.lineage.values import Holder, Step, Value, ancestry
 from leaklint.packing import Packed
 
 _SILENT = frozenset({"n_jobs", "verbose", "verbosity"})  # settings that change no prediction
+_BY_VALUE = str | int | type | ModuleType | CodeType | None
+_BY_TEXT = float | np.generic | range | slice
 
 
 def candidate(score: Score) -> Hashable:
@@ -53,9 +55,9 @@ def _of(thing: Any, depth: int = 0) -> Hashable:
         return thing.step.signature, thing.path
     if type(thing) is Packed:
         return _of(thing.unpack(), depth)
-    if isinstance(thing, str | int | type | ModuleType | CodeType | None):
+    if isinstance(thing, _BY_VALUE):
         return thing
-    if isinstance(thing, float | np.generic | range | slice):
+    if isinstance(thing, _BY_TEXT):
         return repr(thing)
     if depth > 8:
         return None

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from leaklint.declaration import folded
+from leaklint.packing import as_it_is
 from leaklint.study.evaluation import Cohort, Fold
 
 
@@ -70,7 +71,8 @@ def stack(tables: Sequence[pd.DataFrame]) -> Cohort:
 def one_fold(cohort: Cohort) -> tuple[Fold]:
     """The first file for training, and the rest held out."""
     rows, cut = np.arange(len(cohort)), np.count_nonzero(cohort.files == 0)
-    return (Fold(rows[:cut], rows[cut:]),)
+    sides: Any = map(as_it_is, (rows[:cut], rows[cut:]))
+    return (Fold(*sides),)
 
 
 def _series(values: Any) -> pd.Series:

@@ -71,7 +71,10 @@ class Pool:
 
     def labels(self, values: NDArray[Any]) -> pd.Series:
         """A label for each row. The scores of many models on the same labels share them."""
-        return self._labels.setdefault(hash(values.tobytes()), pd.Series(values, copy=False))
+        key = hash(values.tobytes())
+        if (labels := self._labels.get(key)) is None:
+            labels = self._labels[key] = pd.Series(values, copy=False)
+        return labels
 
     def release(self, keep: Collection[str]) -> None:
         self.is_released = True
