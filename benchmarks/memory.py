@@ -45,7 +45,7 @@ def used(shell: InteractiveShell, cells: list[str], loaded: bool, rows: int) -> 
     """The bytes that are kept, and the peak."""
     shell.extension_manager.unload_extension("leaklint")
     shell.reset()
-    shell.run_cell("%load_ext leaklint" * loaded)
+    shell.run_cell("%load_ext leaklint\n%config LeakLint.inline = False" * loaded)
     shell.run_cell(f"{SETUP}n = {rows}").raise_error()
     gc.collect()
     tracemalloc.start()

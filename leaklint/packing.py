@@ -24,13 +24,14 @@ class Packed:
 
     __slots__ = ("__weakref__", "_make", "_parts")
 
-    def __init__(self, make: Callable[..., NDArray[Any]], *parts: Any) -> None:
+    def __init__(self, make: Callable[..., Any], *parts: Any) -> None:
         self._make = make
         self._parts = parts
 
     def unpack(self) -> NDArray[Any]:
         """The array, which is only to be read."""
-        return self._make(*self._parts)
+        array: NDArray[Any] = self._make(*self._parts)
+        return array
 
     def equals(self, other: Packed) -> bool:
         return self is other or np.array_equal(self.unpack(), other.unpack())
@@ -113,6 +114,8 @@ def _smallest(array: NDArray[Any]) -> Packed:
         mask = np.zeros(high + 1, bool)
         mask[array] = True
         return Packed(_set_bits, np.packbits(mask))
+    if 2**16 <= high < 2**24 and low >= 0:  # as in a shuffle of most tables that are large
+        return Packed(_joined, array.astype(np.uint16), (array >> 16).astype(np.uint8), array.dtype)
     narrow = np.min_scalar_type(high if low >= 0 else min(low, -high - 1))
     return Packed(np.asarray, array.astype(narrow), array.dtype)
 
@@ -127,6 +130,13 @@ def _bits(bits: NDArray[np.uint8], size: int, dtype: np.dtype[Any]) -> NDArray[A
 
 def _set_bits(bits: NDArray[np.uint8]) -> NDArray[np.intp]:
     return np.flatnonzero(np.unpackbits(bits).view(bool))
+
+
+def _joined(low: NDArray[Any], high: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    array = high.astype(dtype)
+    array <<= 16
+    array |= low
+    return array
 
 
 def _taken(values: NDArray[Any], rows: Packed) -> NDArray[Any]:

@@ -133,6 +133,7 @@ class Watch:
 
     def leave(self, loop: Loop, result: Any) -> None:
         site, step = loop.site, self.step
+        self._drop_indexes()
         self.unseen = loop.cooled or site.kind == "opaque"
         if loop.cooled and self.fits and (self._has_scored() or self.tape.is_full(loop)):
             self._note_cut()

@@ -163,6 +163,7 @@ class Event:
     counts: Mapping[str, float] = field(default_factory=dict)
 
 
+@packs("labels")
 @record
 class Evaluation:
     """One score, or a split that nothing has been scored on yet (`kind` is then "split")."""

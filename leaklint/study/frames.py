@@ -13,6 +13,9 @@ import pandas as pd
 from leaklint.declaration import folded
 from leaklint.packing import as_it_is
 from leaklint.study.evaluation import Cohort, Fold
+from leaklint.trace.quiet import OwnWarnings
+
+_FEW_COLUMNS = 8
 
 
 def as_table(frame: Any) -> pd.DataFrame:
@@ -31,7 +34,18 @@ def as_table(frame: Any) -> pd.DataFrame:
         if given is not None or frame.index.get_level_values(level).dtype.kind not in "iu"
         if (name := "index" if given is None else str(given)) not in table
     }
-    return pd.concat([pd.DataFrame(levels), table], axis=1) if levels else table
+    return with_columns(table, pd.DataFrame(levels), first=True) if levels else table
+
+
+def with_columns(table: pd.DataFrame, extra: pd.DataFrame, first: bool = False) -> pd.DataFrame:
+    """pandas 2 copies all that it concatenates, so a few columns are inserted instead."""
+    if extra.shape[1] > _FEW_COLUMNS:
+        return pd.concat([extra, table] if first else [table, extra], axis=1)
+    table, start = table.copy(deep=False), 0 if first else table.shape[1]
+    with OwnWarnings():  # of a table that is in many pieces
+        for position, (name, column) in enumerate(extra.items(), start):
+            table.insert(position, name, column)
+    return table
 
 
 def header(names: Iterable[str]) -> pd.Index:

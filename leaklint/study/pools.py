@@ -7,17 +7,16 @@ import weakref
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from itertools import accumulate
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from leaklint.lineage import tables
 from leaklint.lineage.rows import Origin, Rows, Source
 from leaklint.lineage.snapshots import Snapshot, content_hash
 from leaklint.study.evaluation import Cohort, Positions
-from leaklint.study.frames import as_table, header, respellings, stack
+from leaklint.study.frames import as_table, header, respellings, stack, with_columns
 
 DENSEST = 5 * 10**7  # cells of a sparse matrix that are spelled out to look for copies
 
@@ -47,7 +46,6 @@ class Pool:
         self.is_released = False  # its cohort has only IDs and times left
         self.read: list[Snapshot] = []  # those whose data the cohort holds
         self._names: dict[Source, list[str]] = {}
-        self._labels: weakref.WeakValueDictionary[int, pd.Series] = weakref.WeakValueDictionary()
         self.cohort = self._cohort(beside)
         self.fingerprint = tuple(home.snapshot.fingerprint for home in homes)
         self._borrowed = self._content() if self.is_past_budget else None
@@ -68,13 +66,6 @@ class Pool:
     def positions(self, rows: Rows) -> Positions:
         """Where rows stand in the cohort, or -1."""
         return _positions(self.homes, rows)
-
-    def labels(self, values: NDArray[Any]) -> pd.Series:
-        """A label for each row. The scores of many models on the same labels share them."""
-        key = hash(values.tobytes())
-        if (labels := self._labels.get(key)) is None:
-            labels = self._labels[key] = pd.Series(values, copy=False)
-        return labels
 
     def release(self, keep: Collection[str]) -> None:
         self.is_released = True
@@ -104,7 +95,7 @@ class Pool:
             if name not in stacked.table
         )
         if extra is not None:
-            table = pd.concat([table, extra], axis=1)
+            table = with_columns(table, extra)
         first = homes[0].snapshot.table()
         pictures = first if len(homes) == 1 and getattr(first, "ndim", 0) > 2 else None
         added = self._placed(self._added(beside))

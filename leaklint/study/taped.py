@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import field, replace
+from copy import copy
+from dataclasses import field
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from leaklint.lineage.events import Gap, Score, Split
 from leaklint.lineage.marks import NONE, Entered, Marks, Predicted, Windowed, only, origins
 from leaklint.lineage.rows import Resampling, Rows
 from leaklint.lineage.values import ancestry
+from leaklint.packing import Packed, pack
 from leaklint.records import mutable
 from leaklint.study import candidates
 from leaklint.study.evaluation import (
@@ -77,7 +80,8 @@ class Taped:
     def revise(self, **changes: Any) -> None:
         """Set what later cells decide. An evaluation that is unchanged stays the same object."""
         if any(getattr(self.evaluation, name) != value for name, value in changes.items()):
-            self.evaluation = replace(self.evaluation, **changes)
+            self.evaluation = copy(self.evaluation)  # `replace` would unpack its labels
+            vars(self.evaluation).update(changes)
 
 
 def from_splits(splits: Sequence[Split], pools: Pools) -> Taped:
@@ -173,18 +177,24 @@ def _scored(pool: Pool, part: Part) -> Scored | None:
     return Scored(pool.positions(part.test), truth, comparison.predicted_values[within])
 
 
-def _labels(pool: Pool, parts: Sequence[Part]) -> pd.Series | None:
+def _labels(pool: Pool, parts: Sequence[Part]) -> Any:
+    """Packed as the pieces that the tape keeps anyway."""
     fitted = parts[0].models[0].fitted
-    given = [(fitted.learned.rows, fitted.label_values)]
-    given += [(part.comparison.rows, part.comparison.truth_values) for part in parts]
-    given = [(r, v) for r, v in given if v is not None and v.ndim == 1 and len(v) == r.size]
-    if not given:
-        return None
-    numeric = all(values.dtype.kind in "biuf" for _, values in given)
-    labels = np.full(len(pool.cohort) + 1, np.nan, float if numeric else object)
-    for rows, values in given:
-        labels[pool.positions(rows)] = values
-    return pool.labels(labels[:-1])
+    of_parts = ((part.comparison.rows, part.comparison.truth_values) for part in parts)
+    pieces = [
+        (pack(pool.positions(rows)), rows.labelled(values))
+        for rows, values in chain([(fitted.learned.rows, fitted.label_values)], of_parts)
+        if values is not None and values.shape == (rows.size,)
+    ]
+    return Packed(_assembled, len(pool.cohort), pieces) if pieces else None
+
+
+def _assembled(size: int, pieces: Sequence[tuple[Packed, Packed]]) -> pd.Series:
+    numeric = all(values.unpack().dtype.kind in "biuf" for _, values in pieces)
+    labels = np.full(size + 1, np.nan, float if numeric else object)
+    for rows, values in pieces:
+        labels[rows.unpack()] = values.unpack()
+    return pd.Series(labels[:-1], copy=False)
 
 
 def _columns(pool: Pool, part: Part, found: Sequence[Learning]) -> dict[str, Any]:
