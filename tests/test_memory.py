@@ -360,7 +360,7 @@ def test_a_table_that_outlives_its_turn_keeps_its_rows(notebook):
     assert not [gap for gap in report.not_checked if gap.rule is None]
 
 
-@pytest.mark.parametrize("data", ["X", "pd.DataFrame(X).rename_axis('visit')"])
+@pytest.mark.parametrize("data", ["X", "eval('pd.DataFrame(X).rename_axis(index=\"visit\")')"])
 def test_checks_read_the_snapshot_rather_than_a_copy_of_it(notebook, data):
     study = f"a, b, p, q = train_test_split({data}, y)\nRidgeClassifier().fit(a, p).score(b, q)"
     make = "X, y = np.random.default_rng(0).normal(size=({0}, 40)), np.arange({0}) % 2"

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 from leaklint.lineage.rows import Origin, Rows, Source
 from leaklint.lineage.tables import Positions, are_views, view_of
-from leaklint.packing import packs
 from leaklint.records import record
 
 if TYPE_CHECKING:
@@ -23,7 +22,6 @@ Kind = Literal["statistic", "model", "search", "choice"]
 T = TypeVar("T")
 
 
-@packs("groups")
 @record
 class Learned:
     """A statistic: what a step learned from some rows."""

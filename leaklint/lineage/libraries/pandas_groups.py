@@ -14,7 +14,6 @@ from leaklint.lineage.mends import Extend, Summarise
 from leaklint.lineage.rows import Origin, Resampling, Rows, repeats
 from leaklint.lineage.tables import Positions
 from leaklint.lineage.values import Value, values_in
-from leaklint.packing import packs
 from leaklint.records import record
 
 Reach = Literal["back", "ahead", "whole"]
@@ -26,7 +25,6 @@ _COUNTS = general.words("size count sum nunique")
 STARTS = _WINDOWS | _SHIFTS | {"groupby"}
 
 
-@packs("groups")
 @record
 class View:
     """The detail of a `groupby` or a `rolling`, before anything is computed from it."""
